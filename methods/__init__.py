@@ -1,0 +1,1 @@
+"""One file per method. The registry finds them by their file names."""

@@ -1,0 +1,13 @@
+import torch
+from torch import Tensor, nn
+
+
+class Source:
+    """No adaptation: the model as it was trained. Gains are measured from it."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+
+    @torch.no_grad()
+    def __call__(self, images: Tensor) -> Tensor:
+        return self.model(images)

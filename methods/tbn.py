@@ -1,0 +1,17 @@
+"""Nado et al., "Evaluating Prediction-Time Batch Normalization for Robustness under Covariate Shift", 2020."""
+
+from torch import nn
+
+from ttabench.blocks import batch_norms, use_batch_statistics
+
+from .source import Source
+
+
+class TBN(Source):
+    """Test-time batch norm: normalise each batch with its own statistics."""
+
+    role = "normaliser"
+
+    def __init__(self, model: nn.Module) -> None:
+        batch_norms(model)
+        super().__init__(use_batch_statistics(model))

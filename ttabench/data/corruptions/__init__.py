@@ -1,0 +1,27 @@
+"""The 15 corruptions of Hendrycks and Dietterich, with the constants of ImageNet-C and of CIFAR-C."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ttabench.data.corruptions.filters import to_bytes
+from ttabench.data.corruptions.table import TABLE
+from ttabench.seeding import generator
+
+CORRUPTIONS = tuple(TABLE)  # in the standard order
+HELD_OUT = ("speckle_noise", "gaussian_blur", "spatter", "saturate")  # in the official sets, but never scored
+SEVERITIES = (1, 2, 3, 4, 5)
+
+
+def corrupt(
+    pixels: np.ndarray, corruption: str, severity: int, family: str, key: object, frost_photos: Path | None = None
+) -> np.ndarray:
+    """A corrupted copy of a square uint8 image, with the constants of `family`: "imagenet" or "cifar".
+
+    The same `key` gives the same result.
+    """
+    function, imagenet, cifar = TABLE[corruption]
+    constants = {"imagenet": imagenet, "cifar": cifar}[family][severity - 1]
+    constants = constants if isinstance(constants, tuple) else (constants,)
+    extra = {"photos": frost_photos} if corruption == "frost" else {}
+    return to_bytes(function(pixels / 255, generator(key, corruption, severity), *constants, **extra))

@@ -1,0 +1,79 @@
+"""Digests of weights and of source code, from which a run's id is made."""
+
+import ast
+import inspect
+import sys
+import uuid
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ttabench.storage import digest
+
+_PACKAGE = Path(__file__).parent
+_PRESENTATION = ("cli", "report", "progress.py")  # cannot change a result
+_LIBRARIES = ("builtins", "torch", "torchvision", "timm")  # their versions stand for their code
+
+
+def tensor_digest(tensor: Tensor) -> str:
+    raw = tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
+    return digest(tensor.shape, tensor.dtype, raw.data)
+
+
+def weights_digest(model: nn.Module) -> str:
+    return digest({name: tensor_digest(value) for name, value in chain(model.named_parameters(), model.named_buffers())})
+
+
+@cache
+def code_digest() -> str:
+    """Of the harness and the building blocks."""
+    files = [path for path in _PACKAGE.rglob("*.py") if path.relative_to(_PACKAGE).parts[0] not in _PRESENTATION]
+    return _files_digest(set(files))
+
+
+def plugin_digest(*plugins: Any) -> str:
+    """Of the files that define these classes and functions, and of the neighbouring files that they import."""
+    owners = {owner for plugin in plugins for owner in getattr(plugin, "__mro__", [inspect.unwrap(plugin)])}
+    modules = {getattr(owner, "func", owner).__module__ for owner in owners}
+    return digest(sorted(_module_digest(name) for name in modules if name.partition(".")[0] not in _LIBRARIES))
+
+
+def _module_digest(name: str) -> str:
+    module = sys.modules.get(name)
+    file = getattr(module, "__file__", None)
+    if module is None or file is None or not Path(file).is_file():
+        return uuid.uuid4().hex  # defined in a notebook: with no source to compare, no stored run is reused
+    # Kept on the module, because a file that is edited after its import is not the code that runs.
+    if "__source_digest__" not in vars(module):
+        root = Path(file).parents[(module.__package__ or "").count(".") + bool(module.__package__)]
+        files, queue = set(), [Path(file)]
+        while queue:
+            if (path := queue.pop()) not in files and _PACKAGE not in path.parents:
+                files.add(path)
+                queue += _imported_files(path, root)
+        vars(module)["__source_digest__"] = _files_digest(files)
+    return vars(module)["__source_digest__"]
+
+
+def _imported_files(path: Path, root: Path) -> Iterator[Path]:
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            base, names = root, [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = path.parents[node.level - 1] if node.level else root
+            names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
+        else:
+            continue
+        for name in names:
+            target = base.joinpath(*name.split("."))
+            if name.partition(".")[0] not in (*_LIBRARIES, "ttabench"):
+                yield from filter(Path.is_file, [target.with_suffix(".py"), target / "__init__.py"])
+
+
+def _files_digest(files: set[Path]) -> str:
+    return digest(sorted(digest(path.read_bytes()) for path in files))

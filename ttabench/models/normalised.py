@@ -1,0 +1,34 @@
+"""Input normalisation as a model's first layer."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+class Normalise(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        for name, values in (("mean", mean), ("std", std)):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float).view(-1, 1, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.std
+
+    def extra_repr(self) -> str:
+        mean, std = ("/".join(f"{value:g}" for value in each.flatten()) for each in (self.mean, self.std))
+        return f"mean {mean}, std {std}"
+
+
+class Normalised(nn.Sequential):
+    """`network` behind its input normalisation. With a `size`, the data pipeline brings images to that side."""
+
+    def __init__(
+        self, network: nn.Module, mean: Sequence[float], std: Sequence[float], size: int | None = None
+    ) -> None:
+        super().__init__(OrderedDict(normalise=Normalise(mean, std), network=network))
+        self.size = size
