@@ -3,8 +3,9 @@
 import copy
 import inspect
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -63,7 +64,7 @@ class Composition:
         for part in later:
             if not part.is_normaliser:
                 raise InputError(f"{method}: only a normaliser, such as membn, can follow +, and {part.name} is none.")
-        return cls("+".join(names), tuple(parts))
+        return cls("+".join(Path(name).name for name in names), tuple(parts))
 
     @property
     def uses_source(self) -> bool:
@@ -81,19 +82,20 @@ class Composition:
             prefix, _, name = key.rpartition(".")
             owners = [p.name for p in self.parts if name in p.options and prefix.lower() in ("", p.name.lower())]
             if not owners:
-                raise unknown(f"{self.name} option", key, (name for part in self.parts for name in part.options))
+                asked = [part for part in self.parts if prefix.lower() == part.name.lower()]
+                known = [option for part in asked or self.parts for option in part.options]
+                raise unknown(f"{prefix if asked else self.name} option", name if asked else key, known)
             if len(owners) > 1:
                 choices = " or ".join(f"{owner}.{name}" for owner in owners)
                 raise InputError(f"Several parts of {self.name} have the option {name!r}. Write {choices}.")
             routed[owners[0]][name] = value
         return routed
 
-    def resolve(self, layers: Iterable[Values], tags: set[str], batch_size: int | None = None) -> Values:
-        """Every option's value: its default, then the presets that fit `tags`, then each layer in turn."""
-        layers, values = list(layers), {}
+    def resolve(self, given: Values, tags: set[str], batch_size: int | None = None) -> Values:
+        """Every option's value: its default, then the presets that fit `tags`, then what was given."""
+        values = {}
         for part in self.parts:
-            given = {name: value for layer in layers for name, value in layer[part.name].items()}
-            chosen = options.check(part.options, given, part.name, batch_size)
+            chosen = options.check(part.options, given[part.name], part.name, batch_size)
             presets = part.presets(tags, chosen)
             for other in self.parts[1:] if part is self.parts[0] else ():
                 wishes = getattr(other.build, "partner_presets", {})
@@ -143,5 +145,5 @@ def create(method: str | type, model: nn.Module, /, *, source: Dataset | None = 
     in a composition, one that two parts declare is written `**{"membn.gamma": 0.5}`.
     """
     composition = Composition.parse(method)
-    values = composition.resolve([composition.route(given)], {"imagenet", *model_tags(model)})
+    values = composition.resolve(composition.route(given), {"imagenet", *model_tags(model)})
     return composition.build(model, values, source)

@@ -26,7 +26,9 @@ def tensor_digest(tensor: Tensor) -> str:
 
 
 def weights_digest(model: nn.Module) -> str:
-    return digest({name: tensor_digest(value) for name, value in chain(model.named_parameters(), model.named_buffers())})
+    return digest(
+        {name: tensor_digest(value) for name, value in chain(model.named_parameters(), model.named_buffers())}
+    )
 
 
 @cache

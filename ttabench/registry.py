@@ -84,7 +84,9 @@ def _from_file(path: Path, name: str) -> Any:
             raise
     names = vars(sys.modules[key])
     if name not in names:
-        raise unknown(f"name in {path}:", name, (n for n, v in names.items() if inspect.getmodule(v) is sys.modules[key]))
+        raise unknown(
+            f"name in {path}:", name, (n for n, v in names.items() if inspect.getmodule(v) is sys.modules[key])
+        )
     return names[name]
 
 

@@ -1,4 +1,4 @@
-"""Digests, all-or-nothing writes and the cache folder."""
+"""Digests, all-or-nothing writes, and the folders that the environment names."""
 
 import hashlib
 import json
@@ -43,3 +43,7 @@ def write_json(path: Path, content: object) -> None:
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "ttabench"
     return Path(os.environ.get("TTABENCH_CACHE") or default).expanduser()
+
+
+def data_root() -> Path | None:
+    return Path(root).expanduser() if (root := os.environ.get("TTABENCH_DATA")) else None

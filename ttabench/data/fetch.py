@@ -53,7 +53,9 @@ def fetch(dataset: str, root: Path) -> Path:
         downloads = root / ".downloads"
         room = shutil.disk_usage(copy).free + sum(path.stat().st_size for path in downloads.glob("*"))
         if room < sum(sizes) + max(sizes):
-            raise InputError(f"{copy} needs {(sum(sizes) + max(sizes)) / 1e9:.1f} GB, but has {room / 1e9:.1f} GB free.")
+            raise InputError(
+                f"{copy} needs {(sum(sizes) + max(sizes)) / 1e9:.1f} GB, but has {room / 1e9:.1f} GB free."
+            )
         for archive in needed:
             _install(_download(archive, downloads), copy, FOLDERS[dataset])
     return copy

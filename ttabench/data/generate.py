@@ -87,7 +87,11 @@ def generate(
         jobs = [
             _Job(chunk, corruption, lacking, seed, frost_photos)
             for corruption in dict.fromkeys(corruptions)
-            if (lacking := [level for level in sorted(set(severities)) if f"{corruption}/{level}" not in manifest.finished])
+            if (
+                lacking := [
+                    level for level in sorted(set(severities)) if f"{corruption}/{level}" not in manifest.finished
+                ]
+            )
             for chunk in chunks
         ]
         _work(jobs, len(chunks), copy, manifest, images.labels)

@@ -56,7 +56,9 @@ def load_weights(model: nn.Module, weights: Weights, path: Path) -> None:
     faults = {
         "it lacks": _keys(wanted) - _keys(reading),
         "the model has no": _keys(reading) - _keys(wanted),
-        "the shapes differ in": {key for key in _keys(wanted) & _keys(reading) if wanted[key].shape != reading[key].shape},
+        "the shapes differ in": {
+            key for key in _keys(wanted) & _keys(reading) if wanted[key].shape != reading[key].shape
+        },
     }
     if found := [f"{fault} {some(sorted(keys), 4)}" for fault, keys in faults.items() if keys]:
         raise InputError(f"The checkpoint {path} does not fit the model: {'; '.join(found)}.")

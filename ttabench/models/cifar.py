@@ -56,7 +56,9 @@ class _NextUnit(nn.Module):
 
 def resnext(classes: int) -> nn.Sequential:
     """ResNeXt-29, 4×32d: Xie et al., "Aggregated Residual Transformations for Deep Neural Networks", 2017."""
-    layers: OrderedDict[str, nn.Module] = OrderedDict(conv_1_3x3=_conv(3, 64, 3), bn_1=nn.BatchNorm2d(64), relu=nn.ReLU())
+    layers: OrderedDict[str, nn.Module] = OrderedDict(
+        conv_1_3x3=_conv(3, 64, 3), bn_1=nn.BatchNorm2d(64), relu=nn.ReLU()
+    )
     for stage, (inputs, width, stride) in enumerate([(64, 256, 1), (256, 512, 2), (512, 1024, 2)], 1):
         units = [_NextUnit(inputs, width, stride), _NextUnit(width, width, 1), _NextUnit(width, width, 1)]
         layers[f"stage_{stage}"] = nn.Sequential(*units)

@@ -62,7 +62,9 @@ def pick_shots(labels: np.ndarray, shots: int | None, seed: int, classes: int = 
     """The indices of up to `shots` images of each class, drawn uniformly."""
     counts = np.bincount(labels, minlength=classes)
     if not counts.all():
-        raise InputError(f"Prototypes need every class, but no source image is of class {some(np.flatnonzero(counts == 0))}.")
+        raise InputError(
+            f"Prototypes need every class, but no source image is of class {some(np.flatnonzero(counts == 0))}."
+        )
     by_class = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
     rank = np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts)
     return np.sort(by_class[rank < (shots or len(labels))])

@@ -26,7 +26,9 @@ def elastic(x: np.ndarray, random: Generator, strength: float, sigma: float, jol
 
 
 def _sample(x: np.ndarray, positions: np.ndarray, border: str) -> np.ndarray:
-    return np.dstack([ndimage.map_coordinates(plane, positions, order=1, mode=border) for plane in np.moveaxis(x, -1, 0)])
+    return np.dstack(
+        [ndimage.map_coordinates(plane, positions, order=1, mode=border) for plane in np.moveaxis(x, -1, 0)]
+    )
 
 
 def pixelate(x: np.ndarray, _: Generator, factor: float) -> np.ndarray:

@@ -1,0 +1,39 @@
+"""Where a run computes, and how precisely."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from ttabench.errors import InputError, blame
+
+
+def choose_device(name: str | None) -> str:
+    if name is None:
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if "," in name:
+        raise InputError(f"--device takes one device, but got {name}.")
+    with blame(f"The device {name} is not available"):
+        torch.ones(1, device=name.lower()).item()
+    return name.lower()
+
+
+def device_model(device: str) -> str:
+    if torch.device(device).type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return torch.cpu.get_capabilities().get("cpu_name", "")
+
+
+@contextmanager
+def computing(device: str, precision: str) -> Iterator[None]:
+    """fp32 leaves PyTorch's defaults as they are."""
+    before = torch.get_float32_matmul_precision()
+    kind = torch.device(device).type
+    try:
+        if precision == "tf32" and kind == "cuda":
+            torch.set_float32_matmul_precision("high")
+        # Without its cache, or a method's second step would see the weights from before its first.
+        with torch.autocast(kind, torch.bfloat16, enabled=precision == "bf16", cache_enabled=False):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(before)

@@ -1,0 +1,1 @@
+"""Tables, from result files alone. Nothing here imports torch."""
