@@ -42,4 +42,5 @@ def motion(x: np.ndarray, random: Generator, radius: int, sigma: float) -> np.nd
 
 
 def zoom(x: np.ndarray, _: Generator, step: float, count: int) -> np.ndarray:
-    return sum((magnify(x, 1 + step * number) for number in range(count)), x) / (count + 1)
+    factors = np.arange(1, 2, step)[:count]  # as the official ones, whose last bit decides how some sizes round
+    return sum((magnify(x, factor) for factor in factors), x) / (count + 1)

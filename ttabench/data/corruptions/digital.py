@@ -3,7 +3,7 @@ import io
 import numpy as np
 from numpy.random import Generator
 from PIL import Image
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from ttabench.data.corruptions.filters import to_bytes
 
@@ -21,8 +21,14 @@ def elastic(x: np.ndarray, random: Generator, strength: float, sigma: float, jol
     moved = anchors + random.uniform(-jolt, jolt, (3, 2))
     by_row, by_column, offset = np.linalg.solve(np.column_stack([moved, np.ones(3)]), anchors)[..., None, None]
     x = _sample(x, by_row * grid[0] + by_column * grid[1] + offset, "mirror")
-    field = ndimage.gaussian_filter(random.uniform(-1, 1, grid.shape), sigma, truncate=3, axes=(1, 2))
-    return _sample(x, grid + strength * field, "reflect")
+    return _sample(x, grid + strength * _smoothed(random.uniform(-1, 1, grid.shape), sigma), "reflect")
+
+
+def _smoothed(fields: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian filter with reflected borders. As a product of cosine transforms, its cost is free of sigma."""
+    impulse = np.eye(1, fields.shape[-1])[0]
+    gain = fft.dct(ndimage.gaussian_filter(impulse, sigma, truncate=3)) / fft.dct(impulse)
+    return fft.idctn(fft.dctn(fields, axes=(1, 2)) * gain * gain[:, None], axes=(1, 2))
 
 
 def _sample(x: np.ndarray, positions: np.ndarray, border: str) -> np.ndarray:

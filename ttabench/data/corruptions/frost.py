@@ -15,11 +15,11 @@ from ttabench.seeding import generator
 _SIDE = 512
 # Each pane's mean colour, and the deviations of its crystals and of its haze.
 _PANES = [
-    ((0.30, 0.58, 0.65), 0.04, 0.04),
-    ((0.79, 0.81, 0.84), 0.06, 0.04),
-    ((0.79, 0.81, 0.84), 0.06, 0.04),
-    ((0.54, 0.60, 0.65), 0.09, 0.05),
-    ((0.44, 0.48, 0.53), 0.12, 0.09),
+    ((0.30, 0.58, 0.65), 0.05, 0.04),
+    ((0.79, 0.81, 0.84), 0.08, 0.04),
+    ((0.79, 0.81, 0.84), 0.08, 0.04),
+    ((0.54, 0.60, 0.65), 0.10, 0.05),
+    ((0.44, 0.48, 0.53), 0.14, 0.09),
 ]
 
 
@@ -65,7 +65,7 @@ def _crystals(random: Generator) -> np.ndarray:
         end = start + direction
         pen.line([(start.real, start.imag), (end.real, end.imag)], shade, width=3)
 
-    for _ in range(700):
+    for _ in range(2000):
         root = complex(*random.uniform(-50, 2 * _SIDE + 50, 2))
         stem = random.uniform(30, 150) * np.exp(1j * random.uniform(0, math.tau))
         shade = int(random.integers(256))
