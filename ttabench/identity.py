@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from ttabench.storage import digest
 
 _PACKAGE = Path(__file__).parent
-_PRESENTATION = ("cli", "report", "progress.py")  # cannot change a result
+_ELSEWHERE = ("cli", "report", "progress.py", "methods")  # these cannot change a result, or have their own digest
 _LIBRARIES = ("builtins", "torch", "torchvision", "timm")  # their versions stand for their code
 
 
@@ -25,7 +25,22 @@ def tensor_digest(tensor: Tensor) -> str:
     return digest(tensor.shape, tensor.dtype, raw.data)
 
 
-def weights_digest(model: nn.Module) -> str:
+def model_digest(model: nn.Module) -> str:
+    """Of a model's weights, its layers' plain settings, and the code of those layers that are the user's own."""
+    layers = dict(model.named_modules())
+    settings = {
+        (name, type(layer).__name__, key): tensor_digest(value) if isinstance(value, Tensor) else value
+        for name, layer in layers.items()
+        for key, value in vars(layer).items()
+        if isinstance(value, Tensor | int | float | str | None)
+    }
+    functions = {value for layer in layers.values() for value in vars(layer).values() if inspect.isfunction(value)}
+    code = plugin_digest(*{type(layer) for layer in layers.values()}, *functions)
+    shapes = [layer.extra_repr() for layer in layers.values()]
+    return digest(_weights_digest(model), list(settings.items()), shapes, code)
+
+
+def _weights_digest(model: nn.Module) -> str:
     return digest(
         {name: tensor_digest(value) for name, value in chain(model.named_parameters(), model.named_buffers())}
     )
@@ -34,8 +49,17 @@ def weights_digest(model: nn.Module) -> str:
 @cache
 def code_digest() -> str:
     """Of the harness and the building blocks."""
-    files = [path for path in _PACKAGE.rglob("*.py") if path.relative_to(_PACKAGE).parts[0] not in _PRESENTATION]
-    return _files_digest(set(files))
+    return _files_digest(set(filter(_is_core, _PACKAGE.rglob("*.py"))))
+
+
+def _is_core(path: Path) -> bool:
+    return path.is_relative_to(_PACKAGE) and path.relative_to(_PACKAGE).parts[0] not in _ELSEWHERE
+
+
+def method_digest(*parts: Any) -> str:
+    # A class that is made inside a function depends on that call's variables, which no file shows.
+    is_local = any("<locals>" in getattr(part, "__qualname__", "") for part in parts)
+    return uuid.uuid4().hex if is_local else plugin_digest(*parts)
 
 
 def plugin_digest(*plugins: Any) -> str:
@@ -55,7 +79,7 @@ def _module_digest(name: str) -> str:
         root = Path(file).parents[(module.__package__ or "").count(".") + bool(module.__package__)]
         files, queue = set(), [Path(file)]
         while queue:
-            if (path := queue.pop()) not in files and _PACKAGE not in path.parents:
+            if (path := queue.pop()) not in files and not _is_core(path):
                 files.add(path)
                 queue += _imported_files(path, root)
         vars(module)["__source_digest__"] = _files_digest(files)

@@ -90,8 +90,8 @@ def _from_file(path: Path, name: str) -> Any:
     return names[name]
 
 
-def _folder(package: str) -> Path:
-    return Path(import_module(package).__path__[0])
+def _folders(package: str) -> list[Path]:
+    return [Path(folder) for folder in import_module(package).__path__]
 
 
 def _first_line(*nodes: ast.Module | ast.ClassDef | ast.FunctionDef) -> str:
@@ -115,7 +115,7 @@ def _method_files() -> Iterator[Entry]:
     def load(path: Path) -> Any:
         return getattr(import_module(f"ttabench.methods.{path.stem}"), _method_class(path)[0].name)
 
-    for path in _folder("ttabench.methods").glob("[!_.]*.py"):
+    for path in (path for folder in _folders("ttabench.methods") for path in folder.glob("[!_.]*.py")):
         yield Entry(path.stem, f"methods/{path.name}", partial(summary, path), partial(load, path))
 
 
@@ -124,7 +124,7 @@ def _suite_files() -> Iterator[Entry]:
         described = re.search(r"^description:(.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
         return described[1].strip(" \"'") if described else ""
 
-    folder = _folder("ttabench.benchmarks")
+    folder = _folders("ttabench.benchmarks")[0]
     for path in folder.rglob("[!_.]*.yaml"):
         name = path.relative_to(folder).with_suffix("").as_posix()
         yield Entry(name, f"benchmarks/{name}.yaml", partial(summary, path), partial(Path, path))

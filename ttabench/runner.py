@@ -58,7 +58,7 @@ class Runner:
     def execute(self) -> Iterator[list[dict[str, Any]]]:
         """Run the stream, yielding each stretch's rows once they are stored."""
         run, rows, learner = self.run, [], None
-        provenance = run.provenance | {"counters": []}
+        provenance: dict[str, Any] = run.provenance | {"counters": []}
         write_json(self.folder / PROVENANCE, provenance)
         run.subject.model(run.device)  # prototypes are built before anything is seeded or timed
         stretches, ahead = tee(run.order.stretches())

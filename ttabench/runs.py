@@ -13,7 +13,7 @@ import torch
 
 from ttabench.compose import Composition, Values
 from ttabench.devices import device_model
-from ttabench.identity import code_digest, plugin_digest
+from ttabench.identity import code_digest, method_digest, tensor_digest
 from ttabench.models.traits import input_normalisation
 from ttabench.protocols import Method
 from ttabench.results import FORMAT
@@ -66,15 +66,17 @@ class Run:
     @cached_property
     def hashes(self) -> dict[str, Any]:
         source = self.subject.source
+        is_live = not all(isinstance(model, str) for model in self.suite.model)
         files = [value for value in self.method.flatten(self.values).values() if isinstance(value, Path)]
         return {
             "weights": self.subject.digest,
-            "model_outputs": self.subject.behaviour,
+            # A module from Python may depend on the program's variables, which only its outputs show.
+            "model_outputs": tensor_digest(self.subject.example_logits) if is_live else None,
             "data": self.subject.data.fingerprint,
             "sample_order": self.order.digest,
             "source_data": source.fingerprint() if source and self.method.uses_source else None,
             "option_files": [file_digest(path) for path in files if path.is_file()],
-            "method_source": plugin_digest(*(part.build for part in self.method.parts)),
+            "method_source": method_digest(*(part.build for part in self.method.parts)),
             "ttabench_source": code_digest(),
         }
 
@@ -104,7 +106,7 @@ class Run:
 
 
 def _json(values: dict[str, Any]) -> str:
-    return json.dumps(values, default=str)
+    return json.dumps(values, default=lambda value: getattr(value, "__qualname__", None) or str(value))
 
 
 @cache

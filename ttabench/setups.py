@@ -16,7 +16,7 @@ from ttabench.data.folders import clean_images
 from ttabench.data.geometry import Geometry
 from ttabench.data.loading import SourceData, to_unit
 from ttabench.errors import InputError, blame, some, unknown
-from ttabench.identity import plugin_digest, tensor_digest, weights_digest
+from ttabench.identity import model_digest
 from ttabench.models.prototypes import HEAD_OPTIONS, drop_head, pick_shots, prototype_classifier
 from ttabench.models.traits import input_side, is_headless
 from ttabench.storage import digest
@@ -104,7 +104,7 @@ class Subject:
         self.head_options = options.resolve(HEAD_OPTIONS, given["head"], "head") if self.head == "prototype" else {}
         self.geometry = _geometry(data, input_side(network), given["images"])
         self._example = to_unit(torch.tensor(self.geometry(data.images[0].read(0)))).expand(2, -1, -1, -1)
-        self.source = data.source and SourceData(data.source, self._source_geometry())
+        self.source = SourceData(data.source, self._source_geometry()) if data.source else None
         self.draft = self._with_blank_prototypes() if self.head == "prototype" else network
         remember_image_size(self.draft, self._example)
         self.classes = self._count_outputs()
@@ -115,23 +115,16 @@ class Subject:
             return self._network
         if "_model" not in vars(self):
             assert self.source is not None
-            self._model = prototype_classifier(self._network.to(device), self.source, **self.head_options).cpu()
+            with blame(f"The prototypes of {self.name}"):
+                self._model = prototype_classifier(self._network.to(device), self.source, **self.head_options).cpu()
             self._network.cpu()
         return self._model
 
     @cached_property
     def digest(self) -> str:
         """Of all that decides the model's outputs."""
-        layers = {type(layer) for layer in self._network.modules()}
-        own = [layer for layer in layers if not layer.__module__.startswith(("torch.", "timm.", "torchvision."))]
-        prototypes = self.head_options and self.source and self._picked_source().fingerprint()
-        structure = [(name, type(layer).__name__, layer.extra_repr()) for name, layer in self._network.named_modules()]
-        return digest(weights_digest(self._network), structure, plugin_digest(*own), prototypes)
-
-    @property
-    def behaviour(self) -> str:
-        """A digest of the outputs for one image. It changes with settings that no weight or source file shows."""
-        return tensor_digest(self._outputs)
+        prototypes = self._picked_source().fingerprint() if self.head == "prototype" else None
+        return digest(model_digest(self._network), prototypes)
 
     def _source_geometry(self) -> Geometry:
         side = min(self._example.shape[-2:])
@@ -169,7 +162,9 @@ class Subject:
     def _count_outputs(self) -> int:
         if self.head == "linear" and is_headless(self._network):
             raise InputError(f"The model {self.name} has no linear head. Use --head prototype with --source DIR.")
-        self._outputs = outputs = self._probe(self.draft)
+        self.example_logits = outputs = self._probe(self.draft)
+        if outputs.min() >= 0 and outputs.max() < 1 and outputs.sum(1).allclose(torch.tensor(1.0)):
+            raise InputError(f"The model {self.name} returns probabilities. Methods need logits: drop its softmax.")
         count, classes = outputs.shape[1], self.data.dataset.classes
         if classes.count not in (None, count):
             raise InputError(

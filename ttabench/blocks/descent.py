@@ -19,7 +19,7 @@ class Descent:
     nesterov: bool = True
     weight_decay: NonNegative = 0.0
 
-    def over(self, parameters: Iterable[Tensor] | Iterable[dict[str, Any]]) -> optim.Optimizer:
+    def over(self, parameters: Iterable[Any]) -> optim.Optimizer:
         """An optimiser for these parameters, or parameter groups."""
         if self.optimizer == "adam":
             return optim.Adam(parameters, self.lr, weight_decay=self.weight_decay)

@@ -86,7 +86,7 @@ def _watch_for_head(model: nn.Module) -> Head | None:
     # A copy, because a pass may change a model: running statistics, or a normaliser's memory.
     twin = copy.deepcopy(model).eval()
     for layer, copied in zip(layers, (layer for layer in twin.modules() if isinstance(layer, Head)), strict=True):
-        copied.register_forward_hook(lambda _, __, output, layer=layer: outputs.append((layer, output.clone())))  # type: ignore[misc]
+        copied.register_forward_hook(lambda _, __, output, layer=layer: outputs.append((layer, output.clone())))
     for size in sizes:
         outputs.clear()
         with suppress(RuntimeError, AssertionError, ValueError):

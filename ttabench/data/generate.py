@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -99,6 +100,7 @@ def generate(
 
 
 def _work(jobs: list[_Job], per_corruption: int, copy: Path, manifest: Manifest, labels: np.ndarray) -> None:
+    results: Iterator[Any]
     with _workers() as pool:
         if manifest.like == "imagenetc":
             names = np.array(imagenet_classes().names)

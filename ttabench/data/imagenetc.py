@@ -1,7 +1,6 @@
 """ImageNet-C: `<corruption>/<severity>/<WordNet id>/<images>`."""
 
 import hashlib
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -46,9 +45,8 @@ def open_imagenetc(root: Path | None, standard: bool) -> DomainSet:
     )
 
 
-@cache
 def standard_positions() -> np.ndarray:
-    """Where RobustBench's 5,000 images stand among the sorted 50,000: the start of a seeded DataLoader shuffle."""
+    """Where RobustBench's 5,000 images stand among the sorted 50,000. Their list follows this rule."""
     random = torch.Generator().manual_seed(0)
     for _ in range(2):
         torch.empty((), dtype=torch.int64).random_(generator=random)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -43,7 +43,7 @@ def to_unit(pixels: Tensor) -> Tensor:
 
 def stream_batches(
     stretches: Iterable[Stretch], domains: Sequence[Images], geometry: Geometry, batch_size: int
-) -> Iterator[Tensor]:
+) -> Generator[Tensor, None, None]:
     """The stream's images as uint8 batches. No batch spans two stretches, so each may end on a short one."""
 
     def read(samples: Iterable[tuple[int, int]]) -> Tensor:

@@ -20,8 +20,12 @@ class Normalise(nn.Module):
         return (images - self.mean) / self.std
 
     def extra_repr(self) -> str:
-        mean, std = ("/".join(f"{value:g}" for value in each.flatten()) for each in (self.mean, self.std))
-        return f"mean {mean}, std {std}"
+        return f"mean {_channels(self.mean)}, std {_channels(self.std)}"
+
+
+def _channels(values: Tensor) -> str:
+    texts = [f"{value:g}" for value in values.flatten()]
+    return texts[0] if len(set(texts)) == 1 else "/".join(texts)
 
 
 class Normalised(nn.Sequential):

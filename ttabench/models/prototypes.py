@@ -17,7 +17,7 @@ from ttabench.blocks.features import PrototypeHead, find_head, last_stage, remem
 from ttabench.cache import cached
 from ttabench.data.loading import SourceData, prefetched
 from ttabench.errors import InputError, some
-from ttabench.identity import code_digest, tensor_digest, weights_digest
+from ttabench.identity import code_digest, model_digest, tensor_digest
 from ttabench.models.kernels import choose_kernels
 from ttabench.options import Count, Positive, Seed
 from ttabench.progress import track
@@ -101,11 +101,11 @@ def _cached_means(encoder: nn.Module, dataset: Dataset, picked: np.ndarray, labe
         return save({"means": sums / torch.from_numpy(np.bincount(labels))[:, None]})
 
     batches = np.split(picked, range(_BATCH, len(picked), _BATCH))
-    # One image's features stand for whatever else decides the encoder's output, such as its code or its pooling.
+    # One image's features stand for whatever else decides the encoder's output, such as its device.
     example = encode(encoder, read(picked[:1]))
     if isinstance(dataset, SourceData):
         content = dataset.take(picked).fingerprint()
     else:
         content = digest([tensor_digest(batch) for batch in prefetched(read, batches)])
-    key = digest(code_digest(), weights_digest(encoder), tensor_digest(example), content, labels.tobytes(), unit)
+    key = digest(code_digest(), model_digest(encoder), tensor_digest(example), content, labels.tobytes(), unit)
     return load(cached("prototypes", key, compute))["means"]

@@ -22,6 +22,13 @@ PROTOCOL = {
     "protocol": "protocol",
 }
 _ORIGINS = {"generated": "generated corruptions, not the official set", "user": "own images"}
+_PHRASES = {
+    "setting.shuffle=True": "seeded order per domain",
+    "setting.shuffle=False": "stored order",
+    "data.subset=standard": "from the standard 5,000",
+    "data.subset=all": "from all 50,000",
+    "head.shots=None": "all source images",
+}
 
 
 def caption(records: list[Record]) -> str:
@@ -44,10 +51,15 @@ def caption(records: list[Record]) -> str:
         ("images {}", first["images"]),
         ("normalisation {}", first["normalisation"]),
         ("{}", first["precision"]),
-        *(("{}", f"{name}={value}") for name, value in _protocol(first).items()),
+        *(("{}", _phrase(f"{name}={value}", first)) for name, value in _protocol(first).items()),
     ]
     stated = "; ".join(template.format(value) for template, value in facts if value)
     return f"Error (%){dataset}{origin}{': ' * bool(stated)}{stated}."
+
+
+def _phrase(option: str, record: Record) -> str:
+    is_moot = option.startswith("data.subset=") and record["origin"] == "generated"
+    return "" if is_moot else _PHRASES.get(option, option)
 
 
 def differences(groups: list[list[Record]]) -> str:
