@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ttabench.blocks.views import class_token_only, replaced
 from ttabench.errors import Unsupported
 
 _USUAL_SIDES = (32, 224, 28, 64, 96, 128, 256, 299, 384)
@@ -39,7 +40,7 @@ def split(model: nn.Module) -> tuple[nn.Module, Head]:
     head = find_head(model)
     if head is None:
         raise Unsupported("it needs a model whose output comes straight from a linear or prototype head.")
-    return without(model, head), head
+    return replaced(class_token_only(model), head, nn.Identity()), head
 
 
 def find_head(model: nn.Module) -> Head | None:
@@ -58,17 +59,6 @@ def last_stage(model: nn.Module) -> nn.Module:
     while isinstance(model, nn.Sequential) and type(model).forward is nn.Sequential.forward and len(model):
         model = model[-1]
     return model
-
-
-def without(model: nn.Module, layer: nn.Module) -> nn.Module:
-    """A view of `model` that skips `layer`. Only the modules on the way down to it are copied, shallowly."""
-    if model is layer:
-        return nn.Identity()
-    if layer not in model.modules():
-        return model
-    view = copy.copy(model)
-    view._modules = {name: None if child is None else without(child, layer) for name, child in model._modules.items()}
-    return view
 
 
 def remember_image_size(model: nn.Module, images: Tensor) -> None:

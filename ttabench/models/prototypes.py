@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from ttabench import options
-from ttabench.blocks.features import PrototypeHead, find_head, last_stage, remember_image_size, without
+from ttabench.blocks.features import PrototypeHead, find_head, last_stage, remember_image_size
+from ttabench.blocks.views import replaced
 from ttabench.cache import cached
 from ttabench.data.loading import SourceData, prefetched
 from ttabench.errors import InputError, some
@@ -74,7 +75,7 @@ def drop_head(model: nn.Module, example: Tensor) -> nn.Module:
     """The model up to its features. It may be changed in place."""
     remember_image_size(model, example)
     if head := find_head(model):
-        return without(model, head)
+        return replaced(model, head, nn.Identity())
     if hasattr(network := last_stage(model), "reset_classifier"):  # timm's convolutional and twin heads
         network.reset_classifier(0)  # type: ignore[operator]
     return model
