@@ -32,6 +32,7 @@ class AWS:
     ssl_head_lr_scale: NonNegative = 10.0
     ssl_encoder_momentum: Fraction = 1.0
 
+    standing = "checked against the authors' code, but for variant=paper"
     presets = {
         "": {"lr": "1e-4 per 64"},
         "cifar prototype": {"lr": "1e-5 per 64"},
@@ -64,22 +65,21 @@ class AWS:
         )
         self.updated = False
 
-    @torch.enable_grad()
+    @blocks.repeat_steps
     def __call__(self, images: Tensor) -> Tensor:
-        for _ in range(self.steps):
-            features = self.encoder(images)
-            logits = self.head(features)
-            loss = self.cl_weight * self.contrast(features, logits)
-            if self.kd_weight or self.ml_weight:
-                # Until the first update the two encoders are one. A second pass would differ by rounding
-                # alone, which normalized_l2 turns into a full-size gradient.
-                reference = self.ssl_encoder(images) if self.updated else features.detach()
-                loss = loss + self.kd_weight * self.distillation(features, reference)
-                loss = loss + self.ml_weight * self.mutual_learning(logits, self.ssl_head(reference))
-            blocks.descend(self.optimizer, loss)
-            blocks.blend(self.ssl_encoder.parameters(), self.encoder.parameters(), self.ssl_encoder_momentum)
-            self.updated = True
-        return logits.detach()
+        features = self.encoder(images)
+        logits = self.head(features)
+        loss = self.cl_weight * self.contrast(features, logits)
+        if self.kd_weight or self.ml_weight:
+            # Until the first update the two encoders are one. A second pass would differ by rounding
+            # alone, which normalized_l2 turns into a full-size gradient.
+            reference = self.ssl_encoder(images) if self.updated else features.detach()
+            loss = loss + self.kd_weight * self.distillation(features, reference)
+            loss = loss + self.ml_weight * self.mutual_learning(logits, self.ssl_head(reference))
+        blocks.descend(self.optimizer, loss)
+        blocks.blend(self.ssl_encoder.parameters(), self.encoder.parameters(), self.ssl_encoder_momentum)
+        self.updated = True
+        return logits
 
     def agree(self, logits: Tensor, depth: int) -> Tensor:
         """For each pair of images, whether their top `depth` classes meet."""

@@ -5,7 +5,6 @@ development snapshot by the first author. The value of `shift_threshold` is in n
 """
 
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import Literal
 
 import torch
@@ -57,28 +56,31 @@ class MemBN(Source):
     renorm: bool = False
 
     role = "normaliser"
+    standing = "checked against an author's development code; partly reconstructed (shift threshold, final weighting)"
     partner_presets = {"lr": 1e-5}
     caveat = "MemBN is partly reconstructed: its shift threshold and the final form of its weighting are unpublished."
 
     def __post_init__(self) -> None:
-        layers = blocks.batch_norms(self.model, with_statistics=True)
-        self.memories = [_Memory(blocks.source_moments(layer)) for layer in layers]
-        blocks.set_normalisers({layer: partial(self.normalise, index) for index, layer in enumerate(layers)})
+        layers = blocks.require_batch_norms(self.model)
+        self.memories = {layer: _Memory(blocks.running_moments(layer)) for layer in layers}
+        blocks.set_normaliser(self.model, self.normalise)
         self.counters = {"shifts_detected": 0}
 
-    def normalise(self, index: int, x: Tensor, layer: BatchNorm) -> Tensor:
-        memory, batch = self.memories[index], blocks.channel_moments(x)
-        if self.detects_shift(memory, batch):
-            self.counters["shifts_detected"] += 1
-            for each in self.memories:
-                each.clear()
-        memory.push(batch, self.memory_size)
+    def normalise(self, x: Tensor, layer: BatchNorm) -> Tensor:
+        memory, batch = self.memories[layer], blocks.channel_moments(x)
+        if not blocks.is_read_only():
+            if self.detects_shift(memory, batch):
+                self.counters["shifts_detected"] += 1
+                for each in self.memories.values():
+                    each.clear()
+            memory.push(batch, self.memory_size)
+        pooled = memory.pooled if len(memory.queue) else batch
         if self.weighting == "note":
-            moments = blocks.shrink_moments(memory.pooled, memory.source, x[0, 0].numel(), self.iabn_k, layer.eps)
+            moments = blocks.shrink_moments(pooled, memory.source, x[0, 0].numel(), self.iabn_k, layer.eps)
         else:
             weight = self.source_weight if self.weighting == "constant" else self.adaptive_weight(memory, batch)
-            moments = blocks.mix_moments(memory.source, memory.pooled, weight, cross_term=self.cross_term)
-        return (blocks.renormalise if self.renorm else blocks.normalise)(x, layer, moments)
+            moments = blocks.mix_moments(memory.source, pooled, weight, cross_term=self.cross_term)
+        return blocks.renormalise(x, layer, moments, batch) if self.renorm else blocks.normalise(x, layer, moments)
 
     def detects_shift(self, memory: _Memory, batch: Tensor) -> bool:
         if self.shift_threshold is None or len(memory.queue) < max(2, min(11, self.memory_size)):

@@ -5,6 +5,9 @@ from torch import Tensor, nn
 class Source:
     """No adaptation: the model as it was trained. Gains are measured from it."""
 
+    role = "complete"
+    standing = "checked against the authors' code"
+
     def __init__(self, model: nn.Module) -> None:
         self.model = model
 

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from ttabench.blocks import batch_norms, use_batch_statistics
+from ttabench.blocks import require_batch_norms, use_batch_statistics
 
 from .source import Source
 
@@ -11,7 +11,8 @@ class TBN(Source):
     """Test-time batch norm: normalise each batch with its own statistics."""
 
     role = "normaliser"
+    standing = "checked against a peer's code"
 
     def __init__(self, model: nn.Module) -> None:
-        batch_norms(model)
+        require_batch_norms(model, with_statistics=False)
         super().__init__(use_batch_statistics(model))

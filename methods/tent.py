@@ -1,27 +1,38 @@
 """Wang et al., "Tent: Fully Test-Time Adaptation by Entropy Minimization", ICLR 2021."""
 
-import torch
+from dataclasses import KW_ONLY, dataclass
+
 from torch import Tensor, nn
 
-from ttabench.blocks import Count, Descent, descend, entropy, norm_parameters, train_only, use_batch_statistics
+from ttabench import blocks
+from ttabench.blocks import CIFAR_ADAM, Count, Descent
 
 
+@dataclass(eq=False)
 class Tent:
     """Minimise the entropy of the predictions by training the norm layers."""
 
-    presets = {
-        "cifar cnn": {"optimizer": "adam", "lr": 1e-3},
-        "vit": {"lr": "1e-4 per 64"},
-    }
+    model: nn.Module
+    _: KW_ONLY
+    descent: Descent = Descent(lr=2.5e-4)
+    steps: Count = 1
 
-    def __init__(self, model: nn.Module, *, descent: Descent = Descent(lr=2.5e-4), steps: Count = 1) -> None:
-        self.model = use_batch_statistics(model)
-        self.optimizer = descent.over(train_only(model, norm_parameters(model)))
-        self.steps = steps
+    standing = "checked against the authors' code"
+    presets = {"cifar cnn": CIFAR_ADAM, "vit": {"lr": "1e-4 per 64"}}
 
-    @torch.enable_grad()
+    def __post_init__(self) -> None:
+        blocks.use_batch_statistics(self.model)
+        self.trained = blocks.train_only(self.model, self.trainable())
+        self.optimizer = self.descent.over(self.trained)
+
+    @blocks.repeat_steps
     def __call__(self, images: Tensor) -> Tensor:
-        for _ in range(self.steps):
-            logits = self.model(images)
-            descend(self.optimizer, entropy(logits).mean())
-        return logits.detach()
+        logits = self.model(images)
+        blocks.descend(self.optimizer, self.objective(logits))
+        return logits
+
+    def trainable(self) -> list[nn.Parameter]:
+        return blocks.norm_parameters(self.model)
+
+    def objective(self, logits: Tensor) -> Tensor | None:
+        return blocks.entropy(logits).mean()

@@ -85,8 +85,7 @@ def test_a_plugins_normaliser_composes_with_tent(resnet, stream, tmp_path):
         "class Frozen:\n"
         "    role = 'normaliser'\n"
         "    def __init__(self, model, *, lr: float = 0):\n"
-        "        by_source = lambda x, layer: blocks.normalise(x, layer, blocks.source_moments(layer))\n"
-        "        blocks.set_normalisers(dict.fromkeys(blocks.batch_norms(model), by_source))\n"
+        "        blocks.set_normaliser(model, blocks.by_running)\n"
     )
     method = ttabench.create("tent+./frozen.py:Frozen", resnet, **{"tent.lr": 0.1})
     torch.testing.assert_close(method(stream[:8]), resnet(stream[:8]))

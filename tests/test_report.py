@@ -48,6 +48,7 @@ def test_the_best_is_bold_in_a_terminal(report, monkeypatch):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
+        CLEAN.replace("tent,fog", "Tent,FOG"),
         "Our results,,\n,,\n" + CLEAN.replace("method,domain,error", "Method,Domain,ERROR") + ",,\n",
     ],
 )

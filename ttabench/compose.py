@@ -21,6 +21,7 @@ from ttabench.registry import FILE_REFERENCE, METHODS
 
 # A part is a plain name, or a file reference, whose path may itself contain a plus sign.
 _PART = re.compile(r"\s*([\w-]+|.+?\.py:\w+|[^+]*?)\s*(?:\+|$)")
+_ORDER = {"normaliser": 0, "wrapper": 2}  # in which the parts are built, around the loss
 Values = dict[str, dict[str, Any]]  # option values by part
 
 
@@ -31,8 +32,13 @@ class Part:
     options: dict[str, options.Option]
 
     @property
-    def is_normaliser(self) -> bool:
-        return getattr(self.build, "role", None) == "normaliser"
+    def role(self) -> str:
+        return getattr(self.build, "role", "loss")
+
+    @property
+    def aliases(self) -> list[str]:
+        """A file such as `eta+tipi.py` is one part, which the options of both names reach."""
+        return [self.name, *self.name.split("+")]
 
     def presets(self, tags: set[str], chosen: Mapping[str, Any]) -> dict[str, Any]:
         """The presets whose words all hold, later ones winning. A word is a tag or an `option=value`."""
@@ -44,26 +50,23 @@ class Part:
 
 @dataclass(frozen=True)
 class Composition:
-    """A method's parts. The first predicts; a normaliser after it changes the model that the first one gets."""
+    """A method's parts. A loss comes first, and a normaliser and a wrapper may follow it."""
 
     name: str
     parts: tuple[Part, ...]
 
     @classmethod
-    def parse(cls, method: str | type) -> "Composition":
+    def parse(cls, method: str | type, host: str | None = None) -> "Composition":
+        """`host` is the loss to put before a wrapper that stands alone, which is otherwise refused."""
         if not isinstance(method, str):
             return cls(method.__name__, (_part(method.__name__, method),))
         names = [method] if method.lower() in METHODS.entries() else _PART.findall(method + "+")[:-1]
         names = [name if FILE_REFERENCE.fullmatch(name) or name.endswith(".py") else name.lower() for name in names]
-        first, *later = parts = [_part(name, METHODS.load(name)) for name in names]
-        normalisers = [part.name for part in parts if part.is_normaliser]
-        if len(normalisers) > 1:
-            raise InputError(f"{method}: {' and '.join(normalisers)} are both normalisers, and a layer has only one.")
-        if later and first.is_normaliser:
-            raise InputError(f"{method}: the normaliser goes last, as in {'+'.join([*names[1:], names[0]])}.")
-        for part in later:
-            if not part.is_normaliser:
-                raise InputError(f"{method}: only a normaliser, such as membn, can follow +, and {part.name} is none.")
+        parts = [_part(name, METHODS.load(name)) for name in names]
+        if host and [part.role for part in parts] == ["wrapper"]:
+            return cls.parse(f"{host}+{method}")
+        if objection := _objection(parts):
+            raise InputError(f"{method}: {objection}")
         return cls("+".join(Path(name).name for name in names), tuple(parts))
 
     @property
@@ -80,7 +83,9 @@ class Composition:
         routed: Values = {part.name: {} for part in self.parts}
         for key, value in given.items():
             prefix, _, name = key.rpartition(".")
-            owners = [p.name for p in self.parts if name in p.options and prefix.lower() in ("", p.name.lower())]
+            owners = [
+                p.name for p in self.parts if name in p.options and prefix.lower() in ("", *map(str.lower, p.aliases))
+            ]
             if not owners:
                 asked = [part for part in self.parts if prefix.lower() == part.name.lower()]
                 known = [option for part in asked or self.parts for option in part.options]
@@ -96,7 +101,10 @@ class Composition:
         values = {}
         for part in self.parts:
             chosen = options.check(part.options, given[part.name], part.name, batch_size)
-            presets = part.presets(tags, chosen)
+            presets = {
+                name: value(batch_size or 64) if inspect.isfunction(value) else value  # a rule for the batch size
+                for name, value in part.presets(tags, chosen).items()
+            }
             for other in self.parts[1:] if part is self.parts[0] else ():
                 wishes = getattr(other.build, "partner_presets", {})
                 presets |= {name: value for name, value in wishes.items() if name in part.options}
@@ -112,12 +120,18 @@ class Composition:
             for name, value in chosen.items()
         }
 
-    def build(self, model: nn.Module, values: Values, source: Dataset | None, device: str | None = None) -> Method:
-        """A fresh method around its own copy of the model."""
+    def build(
+        self, model: nn.Module, values: Values, source: Dataset | None, device: str | None = None, prepare: bool = True
+    ) -> Method:
+        """A fresh method around its own copy of the model. Without `prepare`, it lacks its costly set-up."""
         model = copy.deepcopy(model).eval().to(device=device and torch.device(device))
         choose_kernels(model)
-        for part in reversed(self.parts):
+        built: list[Any] = []
+        # The normaliser changes the model before the loss gets it, and a wrapper gets the finished method.
+        for part in sorted(self.parts, key=lambda part: _ORDER.get(part.role, 1)):
             keywords = options.arguments(part.build, copy.deepcopy(values[part.name]))
+            if part.role == "wrapper":
+                keywords["wrapped"] = built[-1]
             if options.takes(part.build, "source"):
                 if source is not None:
                     keywords["source"] = source
@@ -125,10 +139,31 @@ class Composition:
                     raise InputError(
                         f"{part.name} needs clean source data: give --source DIR, or source=DATASET in Python."
                     )
-            method = part.build(model, **keywords)
-        if not callable(method):
+            built.append(part.build(model, **keywords))
+        if not callable(built[-1]):
             raise InputError(f"{self.name} is not a method: it has no __call__(images).")
-        return method
+        for each in built:
+            if prepare and hasattr(each, "prepare"):
+                each.prepare()
+            if hasattr(each, "counters") and not hasattr(built[-1], "counters"):
+                built[-1].counters = each.counters
+        return built[-1]
+
+
+def _objection(parts: list[Part]) -> str | None:
+    """Why these parts make no method, if they do not. A name is a loss, then a normaliser and a wrapper, if any."""
+    first, *later = parts
+    for role in _ORDER:
+        if len(names := [part.name for part in parts if part.role == role]) > 1:
+            return f"{' and '.join(names)} are both {role}s, and a method has only one."
+    if complete := next((part for part in parts if later and part.role == "complete"), None):
+        return f"{complete.name} is a complete method, with its own normalisation or outputs, and takes no other part."
+    if len(losses := [part.name for part in parts if part.role not in _ORDER]) > 1:
+        return f"only a normaliser, such as membn, or a wrapper, such as pbrs, can follow +, and {losses[1]} is none."
+    if first.role == "wrapper" or (later and first.role == "normaliser"):
+        others = [part.name for part in parts if part.role in _ORDER]
+        return f"a loss must come first, as in {'+'.join([*(losses or ['tent']), *others])}."
+    return None
 
 
 def _part(name: str, build: Any) -> Part:

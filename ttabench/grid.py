@@ -76,7 +76,7 @@ def _target(key: str, method: Composition) -> tuple[bool, str, str] | None:
     scopes = {
         name: part.name + "."
         for part, alias in zip(method.parts, method.name.split("+"), strict=False)
-        for name in (part.name, alias)
+        for name in (*part.aliases, alias)
     }
     for scope, prefix in ({method.name: ""} | scopes).items():
         # Registered names match in any letter case. A class's name does not, so that `Tent` is not `tent`.

@@ -16,7 +16,13 @@ from torch import Tensor, nn
 from ttabench.storage import digest
 
 _PACKAGE = Path(__file__).parent
-_ELSEWHERE = ("cli", "report", "progress.py", "methods")  # these cannot change a result, or have their own digest
+_ELSEWHERE = (
+    "cli",
+    "report",
+    "testing",
+    "progress.py",
+    "methods",
+)  # these cannot change a result, or have their own digest
 _LIBRARIES = ("builtins", "torch", "torchvision", "timm")  # their versions stand for their code
 
 

@@ -28,7 +28,7 @@ Positive = Annotated[float, Must("above 0", lambda value: value > 0)]
 NonNegative = Annotated[float, Must("at least 0", lambda value: value >= 0)]
 Fraction = Annotated[float, Must("from 0 to 1", lambda value: 0 <= value <= 1)]
 
-_SUPPLIED = ("source", "checkpoint_file")  # parameters that the harness fills in
+_SUPPLIED = ("source", "wrapped", "checkpoint_file")  # parameters that the harness fills in
 _RATE = re.compile(r"(\S+)\s+per\s+([1-9]\d*)")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _WORDING = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}

@@ -87,7 +87,7 @@ def _subjects(suite: Suite, datas: list[Data]) -> list[Subject]:
 def _obstacle(suite: Suite, subject: Subject, method: Composition, values: Values) -> str:
     """Why the model cannot carry one of the suite's own methods, if so. One that the user named is refused."""
     try:
-        method.build(subject.draft, values, subject.source)
+        method.build(subject.draft, values, subject.source, prepare=False)
     except InputError as error:
         message = f"{method.name} cannot run on {subject.name}: {error}"
         if isinstance(error, Unsupported) and not suite.methods_chosen:

@@ -108,9 +108,23 @@ def _method_class(path: Path) -> tuple[ast.ClassDef, ast.Module]:
     return (named or public)[0], module
 
 
+def _facts(method: ast.ClassDef) -> Iterator[str]:
+    """A method's standing, and whether it has a parameter `source`, as far as its own class body says."""
+    for node in method.body:
+        match node:
+            case ast.Assign([ast.Name("standing")], ast.Constant(str(standing))):
+                yield standing
+            case ast.AnnAssign(ast.Name("source")):
+                yield "needs source data"
+            case ast.FunctionDef("__init__", given) if "source" in [each.arg for each in given.args + given.kwonlyargs]:
+                yield "needs source data"
+
+
 def _method_files() -> Iterator[Entry]:
     def summary(path: Path) -> str:
-        return _first_line(*_method_class(path))
+        node, module = _method_class(path)
+        facts = "; ".join(_facts(node))
+        return _first_line(node, module) + f" [{facts}]" * bool(facts)
 
     def load(path: Path) -> Any:
         return getattr(import_module(f"ttabench.methods.{path.stem}"), _method_class(path)[0].name)

@@ -1,6 +1,7 @@
 """The result format: a folder per run, with one CSV file. docs/results.md describes it."""
 
 import csv
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -56,7 +57,14 @@ def find_results(paths: Iterable[Path]) -> list[Path]:
 
 def read_results(files: Iterable[Path]) -> pd.DataFrame:
     """The files' rows, with every column of the format. Those that a file lacks are blank."""
-    frame = pd.DataFrame([row for file in files for row in _read_rows(file)], columns=COLUMNS)
+    rows = [row for file in files for row in _read_rows(file)]
+    spellings: dict[tuple[str, str], str] = {}
+    # In a table that someone typed, `Tent` is `tent`. A run's own spelling is exact, and comes first.
+    for row in sorted(rows, key=lambda row: not row["run"]):
+        for column in ("method", "domain"):
+            first = spellings.setdefault((column, unicodedata.normalize("NFKC", row[column]).casefold()), row[column])
+            row[column] = row[column] if row["run"] else first
+    frame = pd.DataFrame(rows, columns=COLUMNS)
     return frame.astype({"error": float, "seconds": float} | dict.fromkeys(_COUNTS, "Int64"))
 
 

@@ -74,7 +74,7 @@ class Run:
             "model_outputs": tensor_digest(self.subject.example_logits) if is_live else None,
             "data": self.subject.data.fingerprint,
             "sample_order": self.order.digest,
-            "source_data": source.fingerprint() if source and self.method.uses_source else None,
+            "source_data": source.fingerprint if source and self.method.uses_source else None,
             "option_files": [file_digest(path) for path in files if path.is_file()],
             "method_source": method_digest(*(part.build for part in self.method.parts)),
             "ttabench_source": code_digest(),

@@ -19,6 +19,7 @@ from ttabench.errors import InputError, blame, some, unknown
 from ttabench.identity import model_digest
 from ttabench.models.prototypes import HEAD_OPTIONS, drop_head, pick_shots, prototype_classifier
 from ttabench.models.traits import input_side, is_headless
+from ttabench.seeding import generator
 from ttabench.storage import digest
 from ttabench.streams import Domain, Stretch
 from ttabench.suite import Suite
@@ -54,6 +55,8 @@ class Data:
         images = [each.sample(suite.samples) if suite.samples else each for each in images]
         domains = [Domain(name, severity, each.labels) for name, each in zip(names, images, strict=True)]
         source = clean_images(suite.source, dataset.classes)[0] if suite.source else dataset.source
+        if source:  # methods take the first so many, which in a sorted set are of only a few classes
+            source = source.take(generator("source").permutation(len(source)))
         return cls(dataset, chosen, domains, images, source)
 
     @cached_property
@@ -123,7 +126,7 @@ class Subject:
     @cached_property
     def digest(self) -> str:
         """Of all that decides the model's outputs."""
-        prototypes = self._picked_source().fingerprint() if self.head == "prototype" else None
+        prototypes = self._picked_source().fingerprint if self.head == "prototype" else None
         return digest(model_digest(self._network), prototypes)
 
     def _source_geometry(self) -> Geometry:

@@ -1,23 +1,57 @@
-"""The arithmetic of normalisers. Moments are a tensor [2, channels]: the mean, then the variance."""
+"""The arithmetic of normalisers. Moments are a tensor [2, channels], or [2, images, channels]: mean, then variance."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttabench.blocks.normalisers import BatchNorm
+from ttabench.blocks.normalisers import BatchNorm, training_pass
 
 
-def channel_moments(x: Tensor) -> Tensor:
-    """The mean and the biased variance of each channel, over batch and space, without gradient."""
-    if x.numel() == x.shape[1]:
-        return torch.stack([x.detach().flatten().float(), x.new_zeros(x.shape[1], dtype=torch.float)])
-    # BatchNorm's own reduction, which is several times quicker than var_mean over these axes.
-    return torch.stack(torch.batch_norm_update_stats(x.detach(), None, None, 0.0))
+def channel_moments(x: Tensor, *, unbiased: bool = False, gradient: bool = False) -> Tensor:
+    """Each channel's mean and variance, over batch and space. One value alone has variance 0."""
+    count, x = x.numel() // x.shape[1], x.to(torch.promote_types(x.dtype, torch.float))
+    if count == 1:
+        mean = (x if gradient else x.detach()).flatten()
+        return torch.stack([mean, torch.zeros_like(mean)])
+    if gradient and x.requires_grad:
+        mean, variance = _ChannelMoments.apply(x)
+    else:
+        mean, variance = _ChannelMoments.forward(x.detach())
+    return torch.stack([mean, variance * (count / (count - 1)) if unbiased else variance])
 
 
-def source_moments(layer: BatchNorm) -> Tensor:
+def image_moments(x: Tensor) -> Tensor:
+    """Each image's own mean and unbiased variance in each channel, with gradient."""
+    as_channels = x.reshape(1, len(x) * x.shape[1], -1)
+    return channel_moments(as_channels, unbiased=True, gradient=True).view(2, *x.shape[:2])
+
+
+class _ChannelMoments(torch.autograd.Function):
+    """BatchNorm's own reduction, which is several times quicker than `var_mean`, with the gradient that it lacks."""
+
+    @staticmethod
+    def forward(x: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.batch_norm_update_stats(x, None, None, 0.0)
+
+    @staticmethod
+    def setup_context(ctx, inputs, output) -> None:  # type: ignore[no-untyped-def]
+        ctx.save_for_backward(inputs[0], output[0])
+
+    @staticmethod
+    def backward(ctx, by_mean: Tensor, by_variance: Tensor) -> Tensor:  # type: ignore[no-untyped-def]
+        x, mean = ctx.saved_tensors
+        count = x.numel() // x.shape[1]
+        return torch.addcmul(_spread(by_mean / count, x), x - _spread(mean, x), _spread(2 * by_variance / count, x))
+
+
+def running_moments(layer: BatchNorm) -> Tensor:
+    """The layer's running statistics, which are the source's until something moves them."""
     assert layer.running_mean is not None and layer.running_var is not None
     return torch.stack([layer.running_mean, layer.running_var])
+
+
+def store_moments(layer: BatchNorm, moments: Tensor) -> None:
+    layer.running_mean, layer.running_var = moments.detach()
 
 
 def mix_moments(first: Tensor, second: Tensor, weight: Tensor | float, *, cross_term: bool = True) -> Tensor:
@@ -40,17 +74,28 @@ def shrink_moments(observed: Tensor, reference: Tensor, values: int, k: float, e
 
 
 def normalise(x: Tensor, layer: BatchNorm, moments: Tensor) -> Tensor:
-    """The layer's output for the given moments, which get no gradient."""
-    mean, variance = moments.detach()
-    return F.batch_norm(x, mean, variance, layer.weight, layer.bias, eps=layer.eps)
+    """The layer's output for the given moments. If they have a gradient, it flows."""
+    mean, variance = moments
+    if moments.dim() == 2 and not moments.requires_grad:
+        return F.batch_norm(x, mean, variance, layer.weight, layer.bias, eps=layer.eps)
+    scale, shift = _affine(layer, (variance + layer.eps).rsqrt(), 0)
+    return torch.addcmul(_spread(shift, x), x - _spread(mean, x), _spread(scale, x))
 
 
-def renormalise(x: Tensor, layer: BatchNorm, moments: Tensor) -> Tensor:
-    """The same value as `normalise`, with the gradient of batch statistics, rescaled (batch renormalisation)."""
-    shape = (-1, *[1] * (x.dim() - 2))
-    mean, variance = moments.detach().view(2, *shape)
-    batch_variance, batch_mean = torch.var_mean(x, [0, *range(2, x.dim())], correction=0, keepdim=True)
-    deviation, batch_deviation = (variance + layer.eps).sqrt(), (batch_variance + layer.eps).sqrt()
-    x = (x - batch_mean) / batch_deviation * (batch_deviation.detach() / deviation)
-    x = x + (batch_mean.detach() - mean) / deviation
-    return torch.addcmul(layer.bias.view(shape), x, layer.weight.view(shape)) if layer.affine else x
+def renormalise(x: Tensor, layer: BatchNorm, moments: Tensor, batch: Tensor) -> Tensor:
+    """The value of `normalise`, with the rescaled gradient of the `batch`'s moments (batch renormalisation)."""
+    deviation = (moments[1] + layer.eps).sqrt()
+    correction = (batch[1] + layer.eps).sqrt() / deviation, (batch[0] - moments[0]) / deviation
+    return training_pass(x, *_affine(layer, *correction), layer.eps)
+
+
+def _affine(layer: BatchNorm, scale: Tensor, shift: Tensor | float) -> tuple[Tensor, Tensor]:
+    """One scale and shift that do what these do, followed by the layer's own."""
+    if not layer.affine:
+        return scale, torch.zeros_like(scale) + shift
+    return layer.weight * scale, layer.weight * shift + layer.bias
+
+
+def _spread(values: Tensor, x: Tensor) -> Tensor:
+    """Values by channel, or by image and channel, shaped to broadcast over `x`."""
+    return values.view(*values.shape, *[1] * (x.dim() - 2))

@@ -1,6 +1,9 @@
 """Changing how BatchNorm layers normalise, and nothing else that they do."""
 
-from collections.abc import Callable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -14,10 +17,16 @@ from ttabench.errors import Unsupported
 Normaliser = Callable[[Tensor, BatchNorm], Tensor]
 """Takes a layer's input and the layer; returns the input normalised, scaled and shifted."""
 
+_READ_ONLY = ContextVar("read_only", default=False)
 
-def batch_norms(model: nn.Module, *, with_statistics: bool = False) -> list[BatchNorm]:
+
+def batch_norms(model: nn.Module) -> list[BatchNorm]:
+    return [layer for layer in model.modules() if isinstance(layer, BatchNorm)]
+
+
+def require_batch_norms(model: nn.Module, *, with_statistics: bool = True) -> list[BatchNorm]:
     """The model's BatchNorm layers, for a method that cannot do without them."""
-    layers = [layer for layer in model.modules() if isinstance(layer, BatchNorm)]
+    layers = batch_norms(model)
     if not layers:
         raise Unsupported("it needs BatchNorm layers, and the model has none.")
     if with_statistics and any(layer.running_mean is None for layer in layers):
@@ -25,24 +34,68 @@ def batch_norms(model: nn.Module, *, with_statistics: bool = False) -> list[Batc
     return layers
 
 
-def set_normalisers(normalisers: Mapping[BatchNorm, Normaliser]) -> None:
-    """Make each layer normalise its own way. It keeps its type, its parameters and any activation fused into it."""
-    for layer, normaliser in normalisers.items():
+def set_normaliser(model: nn.Module, normaliser: Normaliser) -> nn.Module:
+    """Make the BatchNorm layers of a model, or one layer, normalise this way from now on.
+
+    A layer keeps its type, its parameters and any activation that is fused into it.
+    """
+    for layer in batch_norms(model):
         vars(layer)["forward"] = partial(_forward, layer, normaliser)
+    return model
 
 
 def use_batch_statistics(model: nn.Module) -> nn.Module:
     """Make BatchNorm use each batch's own statistics, except where a normaliser was set first."""
-    untouched = [layer for layer in model.modules() if isinstance(layer, BatchNorm) and "forward" not in vars(layer)]
-    set_normalisers(dict.fromkeys(untouched, _by_batch))
+    for layer in batch_norms(model):
+        if "forward" not in vars(layer):
+            set_normaliser(layer, by_batch)
     return model
 
 
-def _by_batch(x: Tensor, layer: BatchNorm) -> Tensor:
+def plain_copy(model: nn.Module) -> nn.Module:
+    """A frozen copy without any normaliser, for set-up that must not touch the method's state."""
+    twin = copy.deepcopy(model).requires_grad_(False)
+    for layer in batch_norms(twin):
+        vars(layer).pop("forward", None)
+    return twin
+
+
+@contextmanager
+def read_only() -> Iterator[None]:
+    """Inside, normalisers that have a memory use it and leave it unchanged."""
+    token = _READ_ONLY.set(True)
+    try:
+        yield
+    finally:
+        _READ_ONLY.reset(token)
+
+
+def is_read_only() -> bool:
+    return _READ_ONLY.get()
+
+
+def by_running(x: Tensor, layer: BatchNorm) -> Tensor:
+    """With the layer's running statistics, which are the source's until something moves them."""
+    return F.batch_norm(x, layer.running_mean, layer.running_var, layer.weight, layer.bias, eps=layer.eps)
+
+
+def by_batch(x: Tensor, layer: BatchNorm) -> Tensor:
+    """With the batch's own statistics, and gradients through them."""
+    return training_pass(x, layer.weight, layer.bias, layer.eps)
+
+
+def by_batch_tracking(x: Tensor, layer: BatchNorm) -> Tensor:
+    """As `by_batch`, and the running statistics move a tenth of the way, as in ordinary training."""
+    return training_pass(x, layer.weight, layer.bias, layer.eps, layer.running_mean, layer.running_var)
+
+
+def training_pass(
+    x: Tensor, scale: Tensor, shift: Tensor, eps: float, mean: Tensor | None = None, variance: Tensor | None = None
+) -> Tensor:
     if x.numel() == x.shape[1]:
         # PyTorch refuses one value per channel. Twice that value has the same mean, and variance 0.
-        return _by_batch(x.expand(2, *x.shape[1:]), layer)[:1]
-    return F.batch_norm(x, None, None, layer.weight, layer.bias, training=True, eps=layer.eps)
+        return training_pass(x.expand(2, *x.shape[1:]), scale, shift, eps, mean, variance)[:1]
+    return F.batch_norm(x, mean, variance, scale, shift, training=True, momentum=0.1, eps=eps)
 
 
 def _forward(layer: BatchNorm, normaliser: Normaliser, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:

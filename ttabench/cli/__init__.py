@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` and `list` start at once."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from ttabench.errors import InputError
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 2 for bad input, and 1 if a run failed."""
     arguments = vars(build_parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot show must not cost the table
     try:
         return arguments.pop("command")(**arguments)
     except InputError as error:

@@ -71,6 +71,19 @@ def list_entries(kind: str) -> int:
     return 0
 
 
+def check(methods: str, assignments: list[str]) -> int:
+    from ttabench.suite import split_list
+    from ttabench.testing import check_method
+
+    given, faults = _options(assignments), 0
+    for method in split_list(methods):
+        with redirect_stdout(sys.stderr):
+            verdict = check_method(method, **given)
+        print(verdict)
+        faults += len(verdict.faults)
+    return 1 if faults else 0
+
+
 def fetch(dataset: str, data_root: Path | None) -> int:
     from ttabench.data.fetch import fetch
 

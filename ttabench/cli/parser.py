@@ -59,6 +59,10 @@ def build_parser() -> ArgumentParser:
     listing = _command(top, "list", commands.list_entries, "List what is available.")
     listing("kind", choices=["methods", "suites", "models", "datasets", "settings"])
 
+    check = _command(top, "check", commands.check, "Check, on tiny models, that methods behave as a method must.")
+    check("methods", metavar="METHODS", help="such as tent+membn,./mine.py:Mine")
+    check("--set", dest="assignments", action="append", default=[], metavar="OWNER.OPTION=VALUE")
+
     data = top.add_parser("data", help="Download or generate datasets.").add_subparsers(required=True)
     fetch = _command(data, "fetch", commands.fetch, "Download an official dataset.")
     fetch("dataset", choices=_SETS)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -79,5 +80,6 @@ class SourceData(Dataset[tuple[Tensor, int]]):
     def take(self, indices: np.ndarray) -> Self:
         return type(self)(self.images.take(indices), self.geometry)
 
+    @cached_property
     def fingerprint(self) -> str:
         return digest(self.images.fingerprint(), self.geometry)

@@ -36,3 +36,8 @@ class Normalised(nn.Sequential):
     ) -> None:
         super().__init__(OrderedDict(normalise=Normalise(mean, std), network=network))
         self.size = size
+
+
+def find_normalisation(model: nn.Module) -> Normalise | None:
+    """The model's input normalisation, if its mean and std can be read."""
+    return next((layer for layer in model.modules() if isinstance(layer, Normalise)), None)

@@ -2,8 +2,7 @@
 
 import copy
 from collections import OrderedDict
-from collections.abc import Sized
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,9 +13,10 @@ from torch.utils.data import Dataset
 
 from ttabench import options
 from ttabench.blocks.features import PrototypeHead, find_head, last_stage, remember_image_size
+from ttabench.blocks.source import read_items, source_digest, source_labels
 from ttabench.blocks.views import replaced
 from ttabench.cache import cached
-from ttabench.data.loading import SourceData, prefetched
+from ttabench.data.loading import prefetched
 from ttabench.errors import InputError, some
 from ttabench.identity import code_digest, model_digest, tensor_digest
 from ttabench.models.kernels import choose_kernels
@@ -43,11 +43,7 @@ def prototype_classifier(
     """
     given = {"shots": shots, "scale": scale, "seed": seed, "normalize_features": normalize_features}
     chosen = options.check(HEAD_OPTIONS, given, "head")
-    # `targets` is torchvision's convention. Without it, the labels can only be had by reading every item.
-    targets = getattr(dataset, "targets", None)
-    if targets is None or getattr(dataset, "target_transform", None):
-        targets = [int(dataset[index][1]) for index in range(len(cast(Sized, dataset)))]
-    labels = np.asarray(targets, dtype=np.int64)
+    labels = source_labels(dataset)
     picked = pick_shots(labels, chosen["shots"], chosen["seed"])
     example = dataset[int(picked[0])][0][None]
     encoder = drop_head(copy.deepcopy(encoder).eval(), example)
@@ -84,7 +80,7 @@ def drop_head(model: nn.Module, example: Tensor) -> nn.Module:
 @torch.no_grad()
 def _cached_means(encoder: nn.Module, dataset: Dataset, picked: np.ndarray, labels: np.ndarray, unit: bool) -> Tensor:
     def read(indices: Any) -> Tensor:
-        return torch.stack([dataset[int(index)][0] for index in indices])
+        return read_items(dataset, indices)[0]
 
     def encode(model: nn.Module, images: Tensor) -> Tensor:
         features = model(images.to(next(model.parameters(), images)))
@@ -104,9 +100,6 @@ def _cached_means(encoder: nn.Module, dataset: Dataset, picked: np.ndarray, labe
     batches = np.split(picked, range(_BATCH, len(picked), _BATCH))
     # One image's features stand for whatever else decides the encoder's output, such as its device.
     example = encode(encoder, read(picked[:1]))
-    if isinstance(dataset, SourceData):
-        content = dataset.take(picked).fingerprint()
-    else:
-        content = digest([tensor_digest(batch) for batch in prefetched(read, batches)])
+    content = source_digest(dataset, picked)
     key = digest(code_digest(), model_digest(encoder), tensor_digest(example), content, labels.tobytes(), unit)
     return load(cached("prototypes", key, compute))["means"]

@@ -4,7 +4,7 @@ from torch import nn
 
 from ttabench.blocks.features import PrototypeHead, last_stage
 from ttabench.blocks.normalisers import BatchNorm
-from ttabench.models.normalised import Normalise, Normalised
+from ttabench.models.normalised import Normalised, find_normalisation
 
 
 def model_tags(model: nn.Module) -> set[str]:
@@ -20,7 +20,7 @@ def input_side(model: nn.Module) -> int | None:
 
 
 def input_normalisation(model: nn.Module) -> str:
-    return next((layer.extra_repr() for layer in model.modules() if isinstance(layer, Normalise)), "left to the model")
+    return layer.extra_repr() if (layer := find_normalisation(model)) else "left to the model"
 
 
 def is_headless(model: nn.Module) -> bool:
