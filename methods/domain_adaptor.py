@@ -51,8 +51,8 @@ def _mix_into_parameters(x: Tensor, layer: BatchNorm) -> Tensor:
         own, apart = blocks.image_moments(x), _distance(source, batch)
         weight = (1 - apart / (apart + _distance(own, source) + _distance(own, batch)).clamp(min=1e-30)).mean()
         deviation = (batch[1].lerp(source[1], weight) + layer.eps).sqrt()
-        layer.bias += layer.weight * weight * (batch[0] - source[0]) / deviation
-        layer.weight *= (batch[1] + layer.eps).sqrt() / deviation
+        layer.bias.add_(layer.weight * weight * (batch[0] - source[0]) / deviation)
+        layer.weight.mul_((batch[1] + layer.eps).sqrt() / deviation)
     return blocks.normalise(x, layer, batch)
 
 

@@ -23,7 +23,7 @@ class EATA(ETA):
     fisher_batch_size: Count = 64
 
     standing = "checked against the authors' code"
-    presets = ETA.presets | {"cifar": ETA.presets["cifar"] | {"fisher_alpha": 1}}
+    presets = ETA.presets | {"cifar": {**ETA.presets["cifar"], "fisher_alpha": 1}}
 
     def prepare(self) -> None:
         self.initial = blocks.Snapshot(self.trained)

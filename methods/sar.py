@@ -39,9 +39,8 @@ class SAR(Tent):
             here = blocks.Snapshot(self.trained)
             self.climb(entropies[kept].mean())
             with blocks.read_only():  # a normaliser's memory has had this batch already
-                entropies = self.uncertainty(
-                    self.model(images)[kept] if self.mixes_images else self.model(images[kept])
-                )
+                perturbed = self.model(images)[kept] if self.mixes_images else self.model(images[kept])
+            entropies = self.uncertainty(perturbed)
             if len(entropies := entropies[entropies < limit]):
                 entropies.mean().backward()
                 self.running_loss = blocks.moving_average(self.running_loss, entropies.mean(), 0.9)
@@ -55,9 +54,8 @@ class SAR(Tent):
         """Move the parameters a distance of rho up the loss."""
         gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
         scale = self.rho / (nn.utils.get_total_norm(gradients) + 1e-12)
-        with torch.no_grad():
-            for parameter, gradient in zip(self.trained, gradients, strict=True):
-                parameter += scale * gradient
+        for parameter, gradient in zip(self.trained, gradients, strict=True):
+            parameter.detach().addcmul_(gradient, scale)
 
     def trainable(self) -> list[nn.Parameter]:
         return blocks.norm_parameters(self.model, lower=True)

@@ -1,6 +1,7 @@
 """Wang et al., "Tent: Fully Test-Time Adaptation by Entropy Minimization", ICLR 2021."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -18,7 +19,7 @@ class Tent:
     steps: Count = 1
 
     standing = "checked against the authors' code"
-    presets = {"cifar cnn": CIFAR_ADAM, "vit": {"lr": "1e-4 per 64"}}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"cifar cnn": CIFAR_ADAM, "vit": {"lr": "1e-4 per 64"}}
 
     def __post_init__(self) -> None:
         blocks.use_batch_statistics(self.model)

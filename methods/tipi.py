@@ -44,7 +44,7 @@ class TIPI:
         trained = blocks.batch_norm_parameters(nn.ModuleList(layer for layer in layers if layer not in self.skipped))
         self.optimizer = self.descent.over(blocks.train_only(self.model, trained))
         normalisation = blocks.find_normalisation(self.model) if self.epsilon_space == "normalized" else None
-        self.radius = self.epsilon * (normalisation.std if normalisation else 1)
+        self.radius = self.epsilon * (normalisation.std if normalisation else trained[0].new_ones(()))
 
     @torch.enable_grad()
     def __call__(self, images: Tensor) -> Tensor:

@@ -92,7 +92,9 @@ def _gradient_signs(model: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
     def nudged(x: Tensor, layer: BatchNorm) -> Tensor:
         scale, shift = nudges[layer].view(2, *x.shape[:2], *[1] * (x.dim() - 2))
         return (
-            blocks.by_running(x, layer) + scale * F.batch_norm(x, *blocks.running_moments(layer), eps=layer.eps) + shift
+            blocks.by_running(x, layer)
+            + scale * F.batch_norm(x, layer.running_mean, layer.running_var, eps=layer.eps)
+            + shift
         )
 
     loss = F.cross_entropy(blocks.set_normaliser(model, nudged)(images), labels, reduction="sum")

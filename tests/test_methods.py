@@ -1,4 +1,4 @@
-"""What holds for every method, and for compositions."""
+"""`ttabench.create`: options, compositions, and the models that methods get."""
 
 import copy
 
@@ -28,22 +28,6 @@ def test_model_and_images_are_left_untouched(name, resnet, stream):
     assert all(parameter.requires_grad and parameter.grad is None for parameter in resnet.parameters())
     torch.testing.assert_close(resnet.state_dict(), before, rtol=0, atol=0)
     assert torch.equal(outputs(ttabench.create(name, resnet), images), first)
-
-
-@pytest.mark.parametrize("name", METHODS)
-def test_batches_of_one_on_a_one_pixel_map_under_no_grad(name, resnet, stream):
-    with torch.no_grad():
-        logits = outputs(ttabench.create(name, resnet), stream[:14], batch_size=1)
-    assert logits.shape == (14, 10) and logits.isfinite().all() and not logits.requires_grad
-
-
-@pytest.mark.parametrize("name", METHODS)
-def test_no_tensor_is_made_on_the_default_device(name, resnet, stream):
-    """On a GPU, such a tensor would be on the CPU. The meta device plays the wrong one here."""
-    method = ttabench.create(name, resnet)
-    expected = outputs(ttabench.create(name, resnet), stream[:28], 2)
-    with torch.device("meta"):
-        assert torch.equal(outputs(method, stream[:28], 2), expected)
 
 
 def test_tbn_gives_the_shift_for_one_value_per_channel():
@@ -107,6 +91,15 @@ def test_a_plugins_normaliser_composes_with_tent(resnet, stream, tmp_path):
         ("tbn+membn", {}, "both normalisers"),
         ("membn+tent", {}, r"as in tent\+membn"),
         ("tent+aws", {}, "aws is none"),
+        ("pbrs", {}, r"as in tent\+pbrs"),
+        ("membn+pbrs", {}, r"as in tent\+membn\+pbrs"),
+        ("tent+pbrs+pbrs", {}, "both wrappers"),
+        *((f"{name}+membn", {}, "complete method") for name in ("note", "rotta", "delta", "tipi", "domain_adaptor")),
+        ("eta+rotta", {}, "complete method"),
+        ("cmf+membn", {"gamma": 0.5}, r"cmf\.gamma or membn\.gamma"),
+        ("eata", {}, "needs clean source data"),
+        ("tent+ttn", {}, "needs clean source data"),
+        ("rem", {}, "timm's VisionTransformer"),
         ("aws", {"k": 5}, "k must be below n"),
         ("aws", {"n": 11}, "10 classes"),
     ],

@@ -55,7 +55,7 @@ def test_three_ways_to_plug_in(install, methods_folder, cli, resnet, stream):
     for name in ("published", "dropped_in", "./c++/mine.py:Sharpen"):
         torch.testing.assert_close(ttabench.create(name, resnet, scale="3")(stream[:2]), 3 * resnet(stream[:2]))
     listing = cli("list methods").out
-    assert "dropped_in  Scale the logits." in listing and "published" in listing
+    assert "dropped_in Scale the logits." in " ".join(listing.split()) and "published" in listing
 
 
 @pytest.mark.parametrize("owner", ["Sharpen", "mine.py:Sharpen", "./mine.py:Sharpen"])

@@ -16,13 +16,8 @@ from torch import Tensor, nn
 from ttabench.storage import digest
 
 _PACKAGE = Path(__file__).parent
-_ELSEWHERE = (
-    "cli",
-    "report",
-    "testing",
-    "progress.py",
-    "methods",
-)  # these cannot change a result, or have their own digest
+# These cannot change a result, or have a digest of their own.
+_ELSEWHERE = ("cli", "report", "testing", "progress.py", "methods")
 _LIBRARIES = ("builtins", "torch", "torchvision", "timm")  # their versions stand for their code
 
 

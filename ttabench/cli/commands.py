@@ -65,9 +65,11 @@ def list_entries(kind: str) -> int:
     claims = shelf.entries()
     for name, (entry, *_) in claims.items():
         try:
-            print(f"{name:{max(map(len, claims))}}  {shelf.entry(name, claims).summary()}")
+            summary = shelf.entry(name, claims).summary()
         except (SyntaxError, ValueError, OSError) as error:
             print(f"{name} ({entry.origin}) is broken: {describe(error)}", file=sys.stderr)
+        else:
+            print(f"{name:{max(map(len, claims))}}  {summary}")
     return 0
 
 

@@ -1,0 +1,44 @@
+"""The manual's examples run as they are printed."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from torchvision.models import resnet18
+
+from ttabench.testing import assert_conforms
+
+ROOT = Path(__file__).parents[1]
+
+
+def save_example(page, containing, name):
+    blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+    Path(name).write_text(next(block for block in blocks if containing in block), encoding="utf-8")
+
+
+@pytest.mark.parametrize(("name", "method"), [("Sharpen", "mine.py:Sharpen"), ("Halfway", "tent+mine.py:Halfway")])
+def test_the_plugins(name, method):
+    save_example("writing-a-method.md", f"class {name}", "mine.py")
+    assert_conforms(method)
+
+
+def test_the_model_and_the_stream(cli):
+    save_example("running.md", "def build", "mine.py")
+    save_example("suites.md", "def by_class", "order.py")
+    torch.save(resnet18(num_classes=10).state_dict(), "weights.pt")
+    flags = "--model mine.py:build --checkpoint weights.pt --setting order.py:by_class --methods source"
+    rows = cli(f"run --samples 10 --domains fog {flags}").rows()
+    assert (rows.images[0], rows.setting[0]) == ("resized to 224", "order.py:by_class")
+
+
+def test_the_suite(cli):
+    save_example("suites.md", "include: cifar10c", "mine.yaml")
+    Path("mine.yaml").write_text(Path("mine.yaml").read_text().replace("cifar10c", "demo"))
+    assert len(cli("run --suite mine.yaml --samples 4 --domains fog").rows()) == 4 * 3 * 3
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
