@@ -5,6 +5,7 @@ import inspect
 import sys
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -78,16 +79,18 @@ def _module_digest(name: str) -> str:
     # Kept on the module, because a file that is edited after its import is not the code that runs.
     if "__source_digest__" not in vars(module):
         root = Path(file).parents[(module.__package__ or "").count(".") + bool(module.__package__)]
-        files, queue = set(), [Path(file)]
+        files, queue, package = set(), [Path(file)], name.partition(".")[0]
         while queue:
             if (path := queue.pop()) not in files and not _is_core(path):
                 files.add(path)
-                queue += _imported_files(path, root)
+                with suppress(SyntaxError):  # in a file that is imported only on some path
+                    queue += _imported_files(path, root, only=package if root.name.endswith("-packages") else None)
         vars(module)["__source_digest__"] = _files_digest(files)
     return vars(module)["__source_digest__"]
 
 
-def _imported_files(path: Path, root: Path) -> Iterator[Path]:
+def _imported_files(path: Path, root: Path, only: str | None) -> Iterator[Path]:
+    """Those below `root`. Among installed packages, `only` keeps the search from spreading to all the others."""
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             base, names = root, [alias.name for alias in node.names]
@@ -97,8 +100,8 @@ def _imported_files(path: Path, root: Path) -> Iterator[Path]:
         else:
             continue
         for name in names:
-            target = base.joinpath(*name.split("."))
-            if name.partition(".")[0] not in (*_LIBRARIES, "ttabench"):
+            target, top = base.joinpath(*name.split(".")), name.partition(".")[0]
+            if getattr(node, "level", 0) or (top not in (*_LIBRARIES, "ttabench") and only in (None, top)):
                 yield from filter(Path.is_file, [target.with_suffix(".py"), target / "__init__.py"])
 
 
