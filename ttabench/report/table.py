@@ -1,6 +1,7 @@
 """The main table: a row per method, a column per domain, then Mean and Gain."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -200,4 +201,5 @@ def _annotate(table: Table, records: list[Record]) -> None:
     table.notes += [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in shown]
     steps = {(r["method"], r["diverged_at"]): None for r in records if r.get("diverged_at")}
     table.notes += [f"{method} diverged at step {step}." for method, step in steps]
-    table.notes += dict.fromkeys(record["caveat"] for record in records if record["caveat"])
+    caveats = dict.fromkeys(record["caveat"] for record in records if record["caveat"])
+    table.notes += dict.fromkeys(sentence for caveat in caveats for sentence in re.split(r"(?<=\.) (?=[A-Z])", caveat))
