@@ -79,6 +79,8 @@ class PETAL(AveragedTeaching):
 def _quantile(values: Tensor, share: float) -> Tensor:
     """As torch.quantile, which refuses as many values as a ViT-B has."""
     position = share * (len(values) - 1)
-    lowest = values.topk(math.ceil(position) + 1, largest=False, sorted=False).values
-    highest = lowest.topk(min(2, len(lowest))).values
+    rank = math.ceil(position) + 1
+    # The value of that rank in a subset can only be higher, so most values are ruled out at little cost.
+    bound = values[:: math.isqrt(len(values) // rank)].kthvalue(rank).values
+    highest = values[~(values > bound)].topk(rank, largest=False, sorted=False).values.topk(min(2, rank)).values
     return torch.lerp(highest[0], highest[-1], math.ceil(position) - position)

@@ -270,3 +270,21 @@ def test_the_harness_shuffles_source_data_and_applies_presets(cli):
     rows = cli("run --samples 10 --domains fog --methods eata,deyo,peek.py:Peek --set eata.fisher_size=64").rows()
     assert '"classes": 10' in next(Path("results").glob("*Peek*/provenance.json")).read_text()
     assert '"fisher_alpha": 1.0' in rows.options[1] and '"lr": 0.001' in rows.options[2]
+
+
+@pytest.mark.parametrize("share", [0, 0.003, 0.03, 0.5])
+def test_petal_restores_its_share_of_the_weights(share, vit, stream):
+    options = {"optimizer": "adam", "lr": 0.1, "weight_decay": 0, "confidence_threshold": 0}
+    method = ttabench.create("petal", vit.double(), restore_quantile=share, **options)
+    method(stream[:16].double())
+    pairs = zip(method.initial.parameters, method.initial.values, strict=True)
+    assert torch.cat([(now == then).flatten() for now, then in pairs]).double().mean() == pytest.approx(share, abs=1e-3)
+
+
+def test_every_learning_method_reports_divergence(cli):
+    names = (
+        "sar come cotta petal note rotta delta eta tipi domain_adaptor roid cmf deyo rpl shot conjugate_pl adacontrast"
+    )
+    rates = [f"--set={name}.lr=1e30" for name in names.split()]
+    rows = cli(f"run --samples 200 --domains snow --methods {names.replace(' ', ',')}", *rates).rows()
+    assert set(rows.method[rows.status == "ok"]) == {"source"}

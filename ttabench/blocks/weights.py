@@ -1,6 +1,7 @@
 """Copies of weights: frozen models, mean teachers, and ways back to the source."""
 
 import copy
+import math
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -50,10 +51,18 @@ class Snapshot:
         for parameter, value, mask in zip(self.parameters, self.values, masks, strict=True):
             torch.where(mask, value, parameter, out=parameter)
 
+    @torch.no_grad()
     def restore_randomly(self, probability: float) -> None:
         """Each scalar goes back independently."""
-        if probability > 0:
-            self.restore_where(torch.rand_like(value) < probability for value in self.values)
+        if probability == 1:
+            self.restore()
+        elif probability > 0:
+            # A Poisson number of uniform hits strikes each scalar independently, for far fewer draws than one each.
+            sizes = torch.tensor([value.numel() for value in self.values], dtype=torch.double, device="cpu")
+            hits = torch.poisson(-math.log1p(-probability) * sizes).long().tolist()
+            for parameter, value, count in zip(self.parameters, self.values, hits, strict=True):
+                struck = torch.randint(value.numel(), (count,), device=value.device)
+                parameter.put_(struck, value.take(struck))
 
     def squared_distance(self, weights: Iterable[Tensor | float]) -> Tensor:
         """Σ weight · (parameter − value)², with gradient."""
