@@ -281,10 +281,9 @@ def test_petal_restores_its_share_of_the_weights(share, vit, stream):
     assert torch.cat([(now == then).flatten() for now, then in pairs]).double().mean() == pytest.approx(share, abs=1e-3)
 
 
-def test_every_learning_method_reports_divergence(cli):
-    names = (
-        "sar come cotta petal note rotta delta eta tipi domain_adaptor roid cmf deyo rpl shot conjugate_pl adacontrast"
-    )
+def test_learning_methods_report_divergence(cli):
+    """SAR and COME are left out: their recovery puts the source weights back."""
+    names = "cotta petal note rotta delta eta tipi domain_adaptor roid cmf deyo rpl shot conjugate_pl adacontrast"
     rates = [f"--set={name}.lr=1e30" for name in names.split()]
     rows = cli(f"run --samples 200 --domains snow --methods {names.replace(' ', ',')}", *rates).rows()
     assert set(rows.method[rows.status == "ok"]) == {"source"}
