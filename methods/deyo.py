@@ -3,18 +3,16 @@
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import resize
 
 from ttabench import blocks
-from ttabench.blocks import CIFAR_ADAM, Count, Descent, Must, NonNegative
+from ttabench.blocks import CIFAR_ADAM, Count, Descent, NonNegative, Whole
 
 from .tent import Tent
-
-Offset = Annotated[int, Must("at least 0", lambda value: value >= 0)]
 
 
 def _cnn_rate(batch_size: int) -> float:
@@ -38,8 +36,8 @@ class DeYO(Tent):
     destroy: Literal["patch", "pixel", "occlusion"] = "patch"
     patch_grid: Count = 4
     occlusion_size: Count = 112
-    occlusion_row: Offset = 56
-    occlusion_col: Offset = 56
+    occlusion_row: Whole = 56
+    occlusion_col: Whole = 56
 
     standing = "checked against the authors' code"
     presets = {

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from ttabench import blocks
-from ttabench.blocks import Count, Fraction, Must, NonNegative, Positive, Seed
+from ttabench.blocks import Count, Fraction, Must, NonNegative, Positive, Seed, Whole
 
 
 @dataclass(eq=False)
@@ -20,7 +20,7 @@ class FOA:
     model: nn.Module
     _: KW_ONLY
     source: Dataset
-    num_prompts: Annotated[int, Must("at least 0", lambda count: count >= 0)] = 3
+    num_prompts: Whole = 3
     population: Annotated[int, Must("at least 3", lambda count: count >= 3)] = 27
     sigma: Positive = 1.0
     search: Literal["cma", "random"] = "cma"

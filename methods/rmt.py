@@ -1,14 +1,14 @@
 """Döbler, Marsden and Yang, "Robust Mean Teacher for Continual and Gradual Test-Time Adaptation", CVPR 2023."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from ttabench import blocks
-from ttabench.blocks import Fraction, Must, NonNegative
+from ttabench.blocks import Fraction, NonNegative, Whole
 
 from .santa import SANTA
 
@@ -20,7 +20,7 @@ class RMT(SANTA):
     source: Dataset
     teacher_momentum: Fraction = 0.999
     replay_weight: NonNegative = 1.0
-    warmup_samples: Annotated[int, Must("at least 0", lambda count: count >= 0)] = 50_000
+    warmup_samples: Whole = 50_000
 
     standing = "checked against the authors' code"
     check_options = {"warmup_samples": 8}

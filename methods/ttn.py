@@ -3,7 +3,7 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from ttabench import blocks
-from ttabench.blocks import BatchNorm, Count, Descent, Must, NonNegative
+from ttabench.blocks import BatchNorm, Count, Descent, NonNegative, Whole
 
 from .source import Source
 
@@ -25,7 +25,7 @@ class TTN(Source):
     source: Dataset
     prior_samples: Count = 1024
     prior_weight: NonNegative = 1.0
-    post_epochs: Annotated[int, Must("at least 0", lambda count: count >= 0)] = 30
+    post_epochs: Whole = 30
     post_lr: NonNegative = 2.5e-4
     post_batch_size: Count = 64
 
@@ -37,8 +37,6 @@ class TTN(Source):
 
     def __post_init__(self) -> None:
         blocks.require_batch_norms(self.model)
-        # Until `prepare` has learnt the weights. It also keeps a loss from setting batch statistics.
-        blocks.set_normaliser(self.model, blocks.by_running)
 
     def prepare(self) -> None:
         settings = [self.prior_samples, self.prior_weight, self.post_epochs, self.post_lr, self.post_batch_size]

@@ -14,10 +14,12 @@ INTRODUCTION = """\
 
 "Checked against" means that the method gives that code's outputs on a tiny network, batch by batch, in `tests/traces`.
 The defaults are for ImageNet. [Presets](writing-a-method.md#options) replace them for other data and models.
-Names compose, as in `eta+membn` or `tent+membn+pbrs`: a loss, then [a normaliser and a wrapper](writing-a-method.md#composition).
+Names compose, as in `eta+membn` or `tent+membn+pbrs`: a loss, then
+[a normaliser and a wrapper](writing-a-method.md#composition).
 
 Where a method's authors published no setting for CIFAR or for ViTs, the presets take that of the AWS paper or of
-mariodoebler/test-time-adaptation, or else the defaults stand. Your own images (`--data`) get the presets for the model only.
+mariodoebler/test-time-adaptation, or else the defaults stand.
+Your own images (`--data`) get the presets for the model only.
 """
 
 

@@ -63,13 +63,14 @@ def test_an_option_may_name_its_part(resnet, stream):
     assert torch.equal(first, second) and not torch.equal(first, third)
 
 
-def test_a_plugins_normaliser_composes_with_tent(resnet, stream, tmp_path):
+@pytest.mark.parametrize("change", ["blocks.set_normaliser(model, blocks.by_running)", "model.eval()"])
+def test_a_plugins_normaliser_composes_with_tent(change, resnet, stream, tmp_path):
     (tmp_path / "frozen.py").write_text(
         "from ttabench import blocks\n"
         "class Frozen:\n"
         "    role = 'normaliser'\n"
         "    def __init__(self, model, *, lr: float = 0):\n"
-        "        blocks.set_normaliser(model, blocks.by_running)\n"
+        f"        {change}\n"
     )
     method = ttabench.create("tent+./frozen.py:Frozen", resnet, **{"tent.lr": 0.1})
     torch.testing.assert_close(method(stream[:8]), resnet(stream[:8]))

@@ -20,7 +20,7 @@ def test_a_suite_states_only_its_differences(cli):
     Path("suites/base.yaml").write_text(f"{BASE}methods: tent\noptions:\n  tent: {{lr: 1e-3, nesterov: no, steps: 2}}")
     Path("suites/mine.yaml").write_text(
         "include: base.yaml\nmodel: ../models.py:cnn\nbatch_size: [4, 8]\n"
-        "options:\n  model.classes: 10\n  tent:\n    lr: 1e-2 per 8\n  aws: {lr: 1}"
+        "options:\n  model.classes: 10\n  tent:\n    lr: 1e-2 per 8\n  aws: {lr: 1}\n  pbrs: {bank_size: 2}"
     )
     rows = cli("run --suite suites/mine.yaml --set tent.steps=3").rows()
     assert [(o["lr"], o["nesterov"], o["steps"]) for o in options_of(rows, "tent")] == [

@@ -13,6 +13,7 @@ from torch import nn
 from torch.utils.data import Dataset
 
 from ttabench import options
+from ttabench.blocks.normalisers import keep_normalisation
 from ttabench.errors import InputError, blame, unknown
 from ttabench.models.kernels import choose_kernels
 from ttabench.models.traits import model_tags
@@ -140,6 +141,8 @@ class Composition:
                         f"{part.name} needs clean source data: give --source DIR, or source=DATASET in Python."
                     )
             built.append(part.build(model, **keywords))
+            if part.role == "normaliser":
+                keep_normalisation(model)
         if not callable(built[-1]):
             raise InputError(f"{self.name} is not a method: it has no __call__(images).")
         for each in built:

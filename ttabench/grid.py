@@ -67,7 +67,7 @@ def check_scopes(suite: Suite, methods: Sequence[Composition]) -> None:
             raise InputError(f"--set {key}: {unknown('method or scope', scope, [*names, *SCOPES])}")
         with blame(f"The suite's option {key}"):
             owners = [name for name in suite.own_methods if name.endswith(f":{scope}")] or [key.partition(".")[0]]
-            _target(key, Composition.parse(owners[0]))
+            _target(key, Composition.parse(owners[0], host="tent"))
 
 
 def _target(key: str, method: Composition) -> tuple[bool, str, str] | None:

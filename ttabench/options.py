@@ -23,6 +23,7 @@ class Must:
 
 
 Count = Annotated[int, Must("at least 1", lambda value: value >= 1)]
+Whole = Annotated[int, Must("at least 0", lambda value: value >= 0)]
 Seed = Annotated[int, Must("from 0 to 4294967295", lambda value: 0 <= value < 2**32)]
 Positive = Annotated[float, Must("above 0", lambda value: value > 0)]
 NonNegative = Annotated[float, Must("at least 0", lambda value: value >= 0)]

@@ -52,6 +52,12 @@ def use_batch_statistics(model: nn.Module) -> nn.Module:
     return model
 
 
+def keep_normalisation(model: nn.Module) -> None:
+    """Make `use_batch_statistics` leave every layer as it is now, however a normaliser has changed it."""
+    for layer in batch_norms(model):
+        vars(layer).setdefault("forward", partial(type(layer).forward, layer))
+
+
 def plain_copy(model: nn.Module) -> nn.Module:
     """A frozen copy without any normaliser, for set-up that must not touch the method's state."""
     twin = copy.deepcopy(model).requires_grad_(False)
