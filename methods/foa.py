@@ -1,6 +1,7 @@
 """Niu et al., "Test-Time Model Adaptation with Only Forward Passes", ICML 2024."""
 
 import math
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Literal
 
@@ -48,7 +49,8 @@ class FOA:
         statistics = blocks.cached_setup(self.source_statistics, self.model, self.source, [], self.source_size)
         self.source_std, self.source_mean = statistics
         if self.num_prompts and self.search == "cma":
-            import cma
+            with warnings.catch_warnings(action="ignore"):  # it would like matplotlib, for plots that we never draw
+                import cma
 
             # cma's own `seed` would reseed NumPy's global generator.
             options = {"seed": math.nan, "randn": np.random.RandomState(self.cma_seed).randn}
