@@ -126,7 +126,10 @@ def _workers() -> Iterator[ProcessPoolExecutor]:
     try:
         yield pool
     finally:
+        # A second Ctrl-C during this short wait would leave the workers, and so the exit, waiting for ever.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         pool.shutdown(cancel_futures=True)
+        signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager
