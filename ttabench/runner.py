@@ -60,7 +60,6 @@ class Runner:
         run, rows, learner = self.run, [], None
         provenance: dict[str, Any] = run.provenance | {"counters": []}
         write_json(self.folder / PROVENANCE, provenance)
-        run.subject.model(run.device)  # prototypes are built before anything is seeded or timed
         stretches, ahead = tee(run.order.stretches())
         with closing(stream_batches(ahead, self.data.images, run.subject.geometry, run.batch_size)) as batches:
             for position, stretch in enumerate(stretches):

@@ -37,7 +37,7 @@ def sweep(suite: Suite, out: Path) -> Sweep:
     if len(missing) < len(possible):
         say(f"{len(possible) - len(missing)} of {len(possible)} runs are already in {out}.")
     for run in missing:
-        run.subject.model(run.device)  # builds prototypes, which shows a bar of its own
+        run.subject.model(run.device)  # builds any prototypes before a run is seeded or timed
 
     failures = []
     with bar() as progress:
