@@ -31,6 +31,7 @@ def run(
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
     precision: str | None = None,
+    compile: bool | None = None,
     out: str | Path = "results",
 ) -> pd.DataFrame:
     """Do what `ttabench run` does, and return the rows of the runs' CSV files.

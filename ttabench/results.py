@@ -21,15 +21,20 @@ COLUMNS = (
     *("format", "run", "suite", "dataset", "model", "setting", "method", "options", "batch_size", "seed"),
     *("position", "domain", "severity", "samples", "error", "seconds", "status", "diverged_at", "rows"),
     *("origin", "head", "images", "normalisation", "precision", "protocol", "model_hash", "data_hash"),
-    *("uses_source", "caveat", "finished"),
+    *("miou", "ece", "round", "frozen", "ms_per_image", "peak_mb", "forwards", "backwards"),
+    *("head_seconds", "setup_seconds", "device", "selection", "uses_source", "caveat", "finished"),
 )
-_COUNTS = ("format", "batch_size", "seed", "position", "severity", "samples", "diverged_at", "rows")
+_COUNTS = ("format", "batch_size", "seed", "position", "severity", "samples", "diverged_at", "rows", "round")
+_MEASURES = (
+    *("error", "seconds", "miou", "ece", "ms_per_image", "peak_mb", "forwards", "backwards"),
+    *("head_seconds", "setup_seconds"),
+)
 _BLANKS = ("", "-", "–", "—", "n/a", "na", "nan", "#n/a")
 
 
 def write_rows(folder: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     with replacing(folder / RESULTS) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([COLUMNS, *([as_text(row[column]) for column in COLUMNS] for row in rows)])
+        csv.writer(file).writerows([COLUMNS, *([as_text(row.get(column)) for column in COLUMNS] for row in rows)])
 
 
 def write_predictions(folder: Path, position: int, **arrays: Any) -> None:
@@ -65,7 +70,7 @@ def read_results(files: Iterable[Path]) -> pd.DataFrame:
             first = spellings.setdefault((column, unicodedata.normalize("NFKC", row[column]).casefold()), row[column])
             row[column] = row[column] if row["run"] else first
     frame = pd.DataFrame(rows, columns=COLUMNS)
-    return frame.astype({"error": float, "seconds": float} | dict.fromkeys(_COUNTS, "Int64"))
+    return frame.astype(dict.fromkeys(_MEASURES, float) | dict.fromkeys(_COUNTS, "Int64"))
 
 
 def _read_rows(file: Path) -> list[dict[str, Any]]:
@@ -84,13 +89,14 @@ def _typed(row: dict[str, Any]) -> dict[str, Any]:
     if not row["run"]:
         row["format"] = ""  # someone else's file, where that word may mean anything
     row["error"] = row["error"].removesuffix("%")
-    for column in ("error", "seconds", *_COUNTS):
+    for column in (*_MEASURES, *_COUNTS):
         row[column] = _number(row[column], column)
     if (row["format"] or 0) > FORMAT:
         raise InputError(f"it has format {row['format']}, and this version of ttabench reads up to {FORMAT}.")
     if row["error"] is not None and not 0 <= row["error"] <= 100:
         raise InputError(f"the error {row['error']} is not a percentage.")
-    return row | {"status": row["status"].lower() or "ok", "uses_source": row["uses_source"].lower() == "true"}
+    truths = {column: row[column].lower() == "true" for column in ("uses_source", "frozen")}
+    return row | truths | {"status": row["status"].lower() or "ok"}
 
 
 def _number(text: str, column: str) -> float | None:

@@ -32,6 +32,9 @@ _SINGLE = {
     "samples": Count | None,
     "device": str | None,
     "precision": Literal["fp32", "tf32", "bf16"],
+    "compile": bool,
+    "keep_features": bool,
+    "selection": str,
     **dict.fromkeys(["checkpoint", "data", "data_root", "source"], Path | None),
 }
 
@@ -56,6 +59,9 @@ class Suite:
     methods: list[Any] = field(default_factory=list)
     device: str | None = None
     precision: str = "fp32"
+    compile: bool = False
+    keep_features: bool = False
+    selection: str = ""  # where the options were chosen, if by a search: "held-out" or "test"
     options: Options = field(default_factory=dict)  # the file's
     overrides: Options = field(default_factory=dict)  # the user's
     own_methods: list[str] = field(default_factory=list)  # the file's, whichever the user chose

@@ -16,6 +16,7 @@ class Classes:
     count: int | None = None  # unknown where folders are named by number
     names: tuple[str, ...] = ()
     rule: str = ""  # where the count comes from, for messages
+    mask: tuple[int, ...] = ()  # where each class stands among ImageNet's 1,000, if these are some of them
 
     def labels(self, folders: Collection[str], parent: Path) -> dict[str, int]:
         """The label of each class folder in `parent`."""

@@ -48,6 +48,15 @@ class Images(ABC):
 
 
 @dataclass(frozen=True)
+class Scenes(Images):
+    """Images of one size with a class for each pixel. Their `labels` are all 0."""
+
+    @abstractmethod
+    def read_mask(self, index: int) -> np.ndarray:
+        """uint8 [height, width], with 255 where a pixel is not scored."""
+
+
+@dataclass(frozen=True)
 class ImageArray(Images):
     """Rows of an array, which may be mapped from disk."""
 

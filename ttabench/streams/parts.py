@@ -26,6 +26,8 @@ class Stretch:
     domains: np.ndarray
     indices: np.ndarray
     reset: bool = False  # build the method afresh first
+    frozen: bool = False  # predict, and learn nothing
+    round: int = 1  # of a stream that repeats its domains
 
     def __len__(self) -> int:
         return len(self.indices)
