@@ -10,12 +10,13 @@ from PIL import Image
 from scipy import ndimage
 from sklearn.datasets import load_sample_image
 
-from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES, corrupt
+from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES, corrupt
 from ttabench.seeding import generator
 
 PHOTO = Image.fromarray(load_sample_image("china.jpg"))
 CLEAN = {"imagenet": np.asarray(PHOTO.resize((224, 224))), "cifar": np.asarray(PHOTO.resize((32, 32)))}
 DETERMINISTIC = {"defocus_blur", "zoom_blur", "brightness", "contrast", "pixelate", "jpeg_compression"}
+DETERMINISTIC |= {"gaussian_blur", "saturate"}
 TEN = {str(label): 20 * label for label in range(10)}
 
 
@@ -24,7 +25,7 @@ def assert_within_a_level(pixels, expected):
 
 
 @pytest.mark.parametrize("family", CLEAN)
-@pytest.mark.parametrize("name", CORRUPTIONS)
+@pytest.mark.parametrize("name", CORRUPTIONS + HELD_OUT)
 def test_each_corruption_is_seeded_and_grows_with_severity(name, family):
     clean = CLEAN[family]
     versions = [[corrupt(clean, name, severity, family, key) for key in range(3)] for severity in SEVERITIES]
@@ -73,6 +74,32 @@ def test_brightness_raises_the_hsv_value():
     hsv = [colorsys.rgb_to_hsv(*pixel) for pixel in x.reshape(-1, 3) / 255]
     expected = np.reshape([colorsys.hsv_to_rgb(h, s, min(v + 0.3, 1)) for h, s, v in hsv], x.shape)
     assert_within_a_level(corrupt(x, "brightness", 5, "cifar", 0), expected)
+
+
+def test_saturate_changes_the_hsv_saturation():
+    x = CLEAN["cifar"].copy()
+    x[0, :2] = [[0], [90]]
+    hsv = [colorsys.rgb_to_hsv(*pixel) for pixel in x.reshape(-1, 3) / 255]
+    expected = np.reshape([colorsys.hsv_to_rgb(h, min(2.5 * s + 0.2, 1), v) for h, s, v in hsv], x.shape)
+    assert_within_a_level(corrupt(x, "saturate", 5, "cifar", 0), expected)
+
+
+def test_spatter_has_the_means_of_the_official_generator_with_these_random_numbers():
+    grey = np.full((224, 224, 3), 100, np.uint8)
+    means = [corrupt(grey, "spatter", severity, "imagenet", 0).mean() for severity in SEVERITIES]
+    assert means == pytest.approx([101.12, 105.573, 107.867, 93.694, 90.314], abs=0.002)
+
+
+def test_held_out_corruptions_are_made_and_run_only_when_named(cli):
+    write_images("clean", TEN, count=1)
+    make = "data corrupt clean data --like cifar10c"
+    run = "run --suite cifar10c --data-root data --model models.py:oracle --set model.classes=10 --methods source"
+    assert cli(make).code == 0
+    cli(f"{run} --domains spatter").refused(f"--domains {','.join(HELD_OUT)}")
+    assert cli(f"{make} --domains gaussian_blur").code == 0
+    assert cli(f"{run} --domains gaussian_blur --out named").rows("named").error.tolist() == [0]
+    assert tuple(cli(run).rows().domain) == CORRUPTIONS
+    assert cli("run --domains spatter --methods source --samples 10 --out demo").rows("demo").samples[0] == 10
 
 
 def test_like_imagenet_c_from_an_archive(cli):

@@ -23,7 +23,7 @@ def declare(top: Any) -> None:
     flag("clean", type=Path, metavar="CLEAN_DIR", help="images in class folders, or a tar archive of them")
     flag("root", type=Path, metavar="DATA_ROOT", help="the set's folder is made in here")
     flag("--like", required=True, choices=_SETS, help="whose layout, image size and constants to use")
-    flag("--domains", metavar="LIST", help="default: all 15 corruptions")
+    flag("--domains", metavar="LIST", help="default: the 15 standard corruptions, without the 4 held-out ones")
     flag("--severity", metavar="LIST", help="imagenetc only; default: all five")
     flag("--samples", metavar="N", help="use only this many images, spread over the classes")
     flag("--seed", default="0", metavar="N")

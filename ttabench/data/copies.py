@@ -5,7 +5,7 @@ import shlex
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ttabench.data.corruptions import CORRUPTIONS
+from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT
 from ttabench.errors import InputError, blame
 from ttabench.storage import write_json
 
@@ -41,9 +41,12 @@ class Manifest:
     def require(self, folder: Path, corruption: str, severity: int | None) -> None:
         if f"{corruption}/{severity}" not in self.finished:
             present = ",".join(name for name in CORRUPTIONS if f"{name}/{severity}" in self.finished)
+            kind = HELD_OUT if corruption in HELD_OUT else CORRUPTIONS
+            lacking = [name for name in kind if f"{name}/{severity}" not in self.finished]
             raise InputError(
                 f"The generated copy in {folder} has no finished {corruption} at severity {severity}. "
-                f"Add it with `ttabench data corrupt`{f', or run with --domains {present}' if present else ''}."
+                f"Add it with `ttabench data corrupt ... --domains {','.join(lacking)}`"
+                f"{f', or run with --domains {present}' if present else ''}."
             )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ttabench.data.classes import Classes
-from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES, corrupt
+from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES, corrupt
 from ttabench.data.domain_set import DomainSet
 from ttabench.data.images import ImageArray
 from ttabench.storage import digest
@@ -43,6 +43,7 @@ def open_digits() -> DomainSet:
     train, test = clean_digits()
     return DomainSet(
         domains=CORRUPTIONS,
+        extra_domains=HELD_OUT,
         severities=SEVERITIES,
         load=lambda corruption, severity: _Corrupted(test.keys, test.labels, test.pixels, corruption, severity or 5),
         classes=Classes(10, rule="the digits"),

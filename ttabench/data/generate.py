@@ -18,7 +18,7 @@ from PIL import Image
 from ttabench.data.archives import unpack
 from ttabench.data.classes import Classes, imagenet_classes
 from ttabench.data.copies import FOLDERS, Manifest, find_copy
-from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES, corrupt
+from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES, corrupt
 from ttabench.data.corruptions.frost import read_photos
 from ttabench.data.folders import clean_images, contents
 from ttabench.data.geometry import Geometry
@@ -70,8 +70,8 @@ def generate(
 ) -> Path:
     """Write what the generated copy in `root` still lacks, on all cores, and return its folder."""
     for corruption in corruptions:
-        if corruption not in CORRUPTIONS:
-            raise unknown("corruption", corruption, CORRUPTIONS)
+        if corruption not in CORRUPTIONS + HELD_OUT:
+            raise unknown("corruption", corruption, CORRUPTIONS + HELD_OUT)
     if like != "imagenetc" and set(severities) != set(SEVERITIES):
         raise InputError(f"{FOLDERS[like]} keeps all five severities in one file, so --severity does not apply.")
     classes = imagenet_classes() if like == "imagenetc" else Classes(10 if like == "cifar10c" else 100)

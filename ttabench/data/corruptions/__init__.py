@@ -1,4 +1,4 @@
-"""The 15 corruptions of Hendrycks and Dietterich, with the constants of ImageNet-C and of CIFAR-C."""
+"""Hendrycks and Dietterich's 15 corruptions and 4 held-out ones, with the constants of ImageNet-C and of CIFAR-C."""
 
 from pathlib import Path
 
@@ -8,8 +8,8 @@ from ttabench.data.corruptions.filters import to_bytes
 from ttabench.data.corruptions.table import TABLE
 from ttabench.seeding import generator
 
-CORRUPTIONS = tuple(TABLE)  # in the standard order
-HELD_OUT = ("speckle_noise", "gaussian_blur", "spatter", "saturate")  # in the official sets, but never scored
+CORRUPTIONS = tuple(TABLE)[:15]  # in the standard order
+HELD_OUT = tuple(TABLE)[15:]  # for choosing options on, never for scoring
 SEVERITIES = (1, 2, 3, 4, 5)
 
 

@@ -16,16 +16,20 @@ def defocus(x: np.ndarray, _: Generator, radius: float, sigma: float) -> np.ndar
     return np.moveaxis(blurred[:, inside, inside], 0, -1)
 
 
+def gaussian(x: np.ndarray, _: Generator, sigma: float) -> np.ndarray:
+    return ndimage.gaussian_filter(x, sigma, mode="nearest", axes=(0, 1))
+
+
 def glass(x: np.ndarray, random: Generator, sigma: float, reach: int, passes: int) -> np.ndarray:
     side = len(x)
-    pixels = to_bytes(ndimage.gaussian_filter(x, sigma, mode="nearest", axes=(0, 1))).reshape(side * side, -1)
+    pixels = to_bytes(gaussian(x, random, sigma)).reshape(side * side, -1)
     inner = np.arange(side * side).reshape(side, side)[reach + 1 : side - reach + 1, reach + 1 : side - reach + 1]
     for _ in range(passes):
         down, right = random.integers(-reach, reach, (2, *inner.shape))
         neighbour = np.arange(side * side)
         neighbour[inner] += down * side + right
         pixels = pixels[_overwritten_backwards(neighbour)]
-    return ndimage.gaussian_filter(pixels.reshape(x.shape) / 255, sigma, mode="nearest", axes=(0, 1))
+    return gaussian(pixels.reshape(x.shape) / 255, random, sigma)
 
 
 def _overwritten_backwards(neighbour: np.ndarray) -> np.ndarray:

@@ -13,6 +13,14 @@ def contrast(x: np.ndarray, _: Generator, factor: float) -> np.ndarray:
     return (x - means) * factor + means
 
 
+def saturate(x: np.ndarray, _: Generator, factor: float, shift: float) -> np.ndarray:
+    """Change the HSV saturation, which sets how far the channels lie below the brightest. Grey has the hue of red."""
+    value, lowest = (pick.reduce(list(np.moveaxis(x, -1, 0)))[..., None] for pick in (np.maximum, np.minimum))
+    spread = value - lowest
+    hue = np.divide(value - x, spread, out=np.zeros_like(x) + np.array([0, 1, 1]), where=spread > 0)
+    return value - hue * np.minimum(spread * factor + value * shift, value)
+
+
 def elastic(x: np.ndarray, random: Generator, strength: float, sigma: float, jolt: float) -> np.ndarray:
     """A random affine warp, then a smooth random displacement of every pixel."""
     side = len(x)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ttabench.data.corruptions import blur, digital, frost, noise, weather
+from ttabench.data.corruptions import blur, digital, frost, noise, spatter, weather
 
 
 def _times(side: int, *levels: tuple[float, ...]) -> list[tuple[float, ...]]:
@@ -64,5 +64,19 @@ TABLE: dict[str, tuple[Callable[..., np.ndarray], list[Any], list[Any]]] = {
     ),
     "pixelate": (digital.pixelate, [.6, .5, .4, .3, .25], [.95, .9, .85, .75, .65]),
     "jpeg_compression": (digital.jpeg, [25, 18, 15, 10, 7], [80, 65, 58, 50, 40]),
+    "speckle_noise": (noise.speckle, [.15, .2, .35, .45, .6], [.06, .1, .12, .16, .2]),
+    "gaussian_blur": (blur.gaussian, [1, 2, 3, 4, 6], [.4, .6, .7, .8, 1]),
+    "spatter": (
+        spatter.spatter,
+        [(.65, .3, 4, .69, .6, False), (.65, .3, 3, .68, .6, False), (.65, .3, 2, .68, .5, False),
+         (.65, .3, 1, .65, 1.5, True), (.67, .4, 1, .65, 1.5, True)],
+        [(.62, .1, .7, .7, .5, False), (.65, .1, .8, .7, .5, False), (.65, .3, 1, .69, .5, False),
+         (.65, .1, .7, .69, .6, True), (.65, .1, .5, .68, .6, True)],
+    ),
+    "saturate": (
+        digital.saturate,
+        [(.3, 0), (.1, 0), (2, 0), (5, .1), (20, .2)],
+        [(.3, 0), (.1, 0), (1.5, 0), (2, .1), (2.5, .2)],
+    ),
 }
 # fmt: on
