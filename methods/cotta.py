@@ -48,6 +48,9 @@ class AveragedTeaching:
         self.initial = blocks.Snapshot(blocks.train_only(self.model, trained))
         self.optimizer = self.descent.over(trained)
 
+    def predict(self, images: Tensor) -> Tensor:
+        return self.teacher(images)
+
     def targets(self, images: Tensor) -> Tensor:
         if not self.is_unsure(images):
             return self.teacher(images)

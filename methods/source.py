@@ -6,6 +6,7 @@ class Source:
     """No adaptation: the model as it was trained. Gains are measured from it."""
 
     role = "complete"
+    segments = True
     standing = "checked against the authors' code"
 
     def __init__(self, model: nn.Module) -> None:

@@ -33,7 +33,7 @@ class TTN(Source):
     standing = "partly reconstructed (the source-side training's figures and augmentations); no reference output"
     caveat = "TTN has no released code; its source-side training is reconstructed."
     check_options = {"post_epochs": 1}
-    presets = {"cifar": {"post_lr": 1e-3, "post_batch_size": 200}}
+    presets = {"cifar": {"post_lr": 1e-3, "post_batch_size": 200}, "segmentation": {"post_batch_size": 2}}
 
     def __post_init__(self) -> None:
         blocks.require_batch_norms(self.model)
@@ -53,7 +53,8 @@ class TTN(Source):
         for step, (images, labels) in enumerate(blocks.track(batches.first(steps), steps, "Training TTN")):
             blocks.set_rate(optimizer, self.post_lr * (1 + math.cos(math.pi * step / steps)) / 2)
             straying = (torch.cat(alphas) - torch.cat(priors)).square().sum()
-            logits = model(blocks.warp(blocks.colour_shift(images)))
+            images = blocks.colour_shift(images)
+            logits = model(blocks.warp(images) if labels.dim() == 1 else images)  # a pixel must stay on its label
             blocks.descend(optimizer, F.cross_entropy(logits, labels) + self.prior_weight * straying)
             for alpha in alphas:
                 alpha.detach().clamp_(0, 1)
@@ -61,7 +62,7 @@ class TTN(Source):
 
     def find_priors(self, model: nn.Module) -> list[Tensor]:
         """A channel leans on the test batch as far as a shift in colour turns its parameters' gradients around."""
-        batches = blocks.SourceBatches(self.source, model, 32, limit=self.prior_samples)
+        batches = blocks.SourceBatches(self.source, model, min(32, self.post_batch_size), limit=self.prior_samples)
         agreement: Any = 0
         for images, labels in batches:
             clean, shifted = (_gradient_signs(model, x, labels) for x in (images, blocks.colour_shift(images)))

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 from torch.utils.data import Dataset
 
 from ttabench import options
 from ttabench.blocks.normalisers import keep_normalisation
 from ttabench.errors import InputError, blame, unknown
-from ttabench.models.kernels import choose_kernels
+from ttabench.models.kernels import working_copy
 from ttabench.models.traits import model_tags
 from ttabench.protocols import Method
 from ttabench.registry import FILE_REFERENCE, METHODS
@@ -35,6 +34,10 @@ class Part:
     @property
     def role(self) -> str:
         return getattr(self.build, "role", "loss")
+
+    def declares(self, trait: str) -> bool:
+        """Whether the class itself has this trait. A subclass may do more, and so inherits none."""
+        return bool(getattr(self.build, "__dict__", {}).get(trait))
 
     @property
     def aliases(self) -> list[str]:
@@ -73,6 +76,10 @@ class Composition:
     @property
     def uses_source(self) -> bool:
         return any(options.takes(part.build, "source") for part in self.parts)
+
+    @property
+    def segments(self) -> bool:
+        return all(part.role == "normaliser" or part.declares("segments") for part in self.parts)
 
     @property
     def caveat(self) -> str:
@@ -121,12 +128,8 @@ class Composition:
             for name, value in chosen.items()
         }
 
-    def build(
-        self, model: nn.Module, values: Values, source: Dataset | None, device: str | None = None, prepare: bool = True
-    ) -> Method:
-        """A fresh method around its own copy of the model. Without `prepare`, it lacks its costly set-up."""
-        model = copy.deepcopy(model).eval().to(device=device and torch.device(device))
-        choose_kernels(model)
+    def build(self, model: nn.Module, values: Values, source: Dataset | None, prepare: bool = True) -> Method:
+        """A fresh method around `model`, which becomes its own. Without `prepare`, it lacks its costly set-up."""
         built: list[Any] = []
         # The normaliser changes the model before the loss gets it, and a wrapper gets the finished method.
         for part in sorted(self.parts, key=lambda part: _ORDER.get(part.role, 1)):
@@ -184,4 +187,4 @@ def create(method: str | type, model: nn.Module, /, *, source: Dataset | None = 
     """
     composition = Composition.parse(method)
     values = composition.resolve(composition.route(given), {"imagenet", *model_tags(model)})
-    return composition.build(model, values, source)
+    return composition.build(working_copy(model), values, source)

@@ -1,7 +1,8 @@
 """Where a run computes, and how precisely."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import cache
 
 import torch
 
@@ -18,6 +19,7 @@ def choose_device(name: str | None) -> str:
     return name.lower()
 
 
+@cache
 def device_model(device: str) -> str:
     if torch.device(device).type == "cuda":
         return torch.cuda.get_device_name(device)
@@ -33,7 +35,10 @@ def computing(device: str, precision: str) -> Iterator[None]:
         if precision == "tf32" and kind == "cuda":
             torch.set_float32_matmul_precision("high")
         # Without its cache, or a method's second step would see the weights from before its first.
-        with torch.autocast(kind, torch.bfloat16, enabled=precision == "bf16", cache_enabled=False):
+        with (
+            torch.autocast(kind, torch.bfloat16, enabled=precision == "bf16", cache_enabled=False),
+            torch.cuda.device(device) if kind == "cuda" else nullcontext(),
+        ):
             yield
     finally:
         torch.set_float32_matmul_precision(before)

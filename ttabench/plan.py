@@ -11,11 +11,11 @@ from ttabench.devices import choose_device
 from ttabench.errors import InputError, Unsupported
 from ttabench.grid import check_scopes, limit, method_grid, scope_grid
 from ttabench.models.loading import load_model, model_name
-from ttabench.models.traits import model_tags
 from ttabench.registry import DATASETS, SETTINGS
 from ttabench.runs import Run
-from ttabench.setups import Data, Order, Subject
+from ttabench.setups import Data, Order
 from ttabench.storage import data_root
+from ttabench.subjects import Subject
 from ttabench.suite import Suite
 
 
@@ -35,11 +35,16 @@ def plan(suite: Suite) -> list[Run]:
     if suite.checkpoint and len(suite.model) > 1:
         raise InputError("--checkpoint holds the weights of one model, but several are named.")
 
-    datas = list(_datas(suite))
-    orders = {data: [Order(*setting, data, seed) for setting in settings for seed in suite.seeds] for data in datas}
+    datas = list(_datas(suite, {_is_graded(stream) for _, stream, _ in settings}))
+    orders = {
+        data: [
+            Order(*each, data, seed) for each in settings if _is_graded(each[1]) == data.graded for seed in suite.seeds
+        ]
+        for data in datas
+    }
     runs = []
     for subject in _subjects(suite, datas):
-        tags = {*subject.data.dataset.tags, *model_tags(subject.draft)}
+        tags = subject.tags
         obstacles = [_obstacle(suite, subject, method, method.resolve(given, tags)) for method, given in variants]
         for size, order, ((method, given), obstacle) in product(
             suite.batch_size, orders[subject.data], zip(variants, obstacles, strict=True)
@@ -61,14 +66,18 @@ def _methods(suite: Suite) -> list[Composition]:
     return list(methods.values())
 
 
-def _datas(suite: Suite) -> Iterator[Data]:
+def _is_graded(stream: object) -> bool:
+    return getattr(stream, "every_severity", False)
+
+
+def _datas(suite: Suite, gradings: set[bool]) -> Iterator[Data]:
     open_dataset = DATASETS.load(suite.dataset)
     root = suite.data if suite.dataset == "folder" else suite.data_root or data_root()
     for given in scope_grid(suite, "data"):
         chosen = options.resolve(options.declared(open_dataset), given, "data")
         dataset = open_dataset(root, **chosen)
-        for severity in suite.severity or [None]:  # type: ignore[list-item]
-            yield Data.choose(suite, dataset, chosen, severity)
+        for severity, graded in product(suite.severity or [None], sorted(gradings)):  # type: ignore[list-item]
+            yield Data.choose(suite, dataset, chosen, severity, graded)
 
 
 def _subjects(suite: Suite, datas: list[Data]) -> list[Subject]:
@@ -87,7 +96,7 @@ def _subjects(suite: Suite, datas: list[Data]) -> list[Subject]:
 def _obstacle(suite: Suite, subject: Subject, method: Composition, values: Values) -> str:
     """Why the model cannot carry one of the suite's own methods, if so. One that the user named is refused."""
     try:
-        method.build(subject.draft, values, subject.source, prepare=False)
+        subject.try_out(method, values)
     except InputError as error:
         message = f"{method.name} cannot run on {subject.name}: {error}"
         if isinstance(error, Unsupported) and not suite.methods_chosen:

@@ -3,22 +3,27 @@
 import json
 import platform
 import re
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from ttabench.compose import Composition, Values
+from ttabench.data.loading import Batch, SourceData, stream_batches
 from ttabench.devices import device_model
 from ttabench.identity import code_digest, method_digest, tensor_digest
 from ttabench.models.traits import input_normalisation
 from ttabench.protocols import Method
 from ttabench.results import FORMAT
-from ttabench.setups import Order, Subject
+from ttabench.setups import Order
 from ttabench.storage import digest, file_digest
+from ttabench.streams import Stretch
+from ttabench.subjects import Subject
 from ttabench.suite import Suite
 
 
@@ -32,15 +37,24 @@ class Run:
     batch_size: int
     device: str
     obstacle: str = ""  # why the model cannot carry the method, if it cannot
+    cells: list[Any] = field(default_factory=list)  # those of the suite that this run answers
 
-    def build_method(self) -> Method:
-        return self.method.build(self.subject.model(self.device), self.values, self.subject.source, self.device)
+    def build_method(self, model: nn.Module) -> Method:
+        return self.method.build(model, self.values, self.source)
+
+    def batches(self, stretches: Iterable[Stretch]) -> Generator[Batch, None, None]:
+        return stream_batches(stretches, self.subject.data.images, self.subject.geometry, self.batch_size, self.device)
+
+    @property
+    def source(self) -> SourceData | None:
+        return self.subject.source if self.method.uses_source else None
 
     @cached_property
     def description(self) -> dict[str, Any]:
         """The columns that all of this run's rows share, but for its id and its suite."""
         subject, data = self.subject, self.subject.data
         scopes = {"data": data.options, "setting": self.order.options, "head": subject.head_options}
+        scopes["images"] = subject.source_framing
         return {
             "format": FORMAT,
             "dataset": Path(self.suite.dataset).name,
@@ -59,13 +73,12 @@ class Run:
             "protocol": _json({f"{scope}.{key}": v for scope, chosen in scopes.items() for key, v in chosen.items()}),
             "model_hash": subject.digest[:12],
             "data_hash": data.fingerprint[:12],
-            "uses_source": self.method.uses_source and subject.source is not None,
+            "uses_source": self.source is not None,
             "caveat": self.method.caveat,
         }
 
     @cached_property
     def hashes(self) -> dict[str, Any]:
-        source = self.subject.source
         is_live = not all(isinstance(model, str) for model in self.suite.model)
         files = [value for value in self.method.flatten(self.values).values() if isinstance(value, Path)]
         return {
@@ -74,7 +87,7 @@ class Run:
             "model_outputs": tensor_digest(self.subject.example_logits) if is_live else None,
             "data": self.subject.data.fingerprint,
             "sample_order": self.order.digest,
-            "source_data": source.fingerprint if source and self.method.uses_source else None,
+            "source_data": self.source and self.source.fingerprint,
             "option_files": [file_digest(path) for path in files if path.is_file()],
             "method_source": method_digest(*(part.build for part in self.method.parts)),
             "ttabench_source": code_digest(),
@@ -82,14 +95,21 @@ class Run:
 
     @cached_property
     def id(self) -> str:
-        return digest(self.description, self.hashes, _versions(), torch.device(self.device).type)[:16]
+        return digest(self.description, self.hashes, self.code_hash, self.suite.keep_features)[:16]
+
+    @cached_property
+    def code_hash(self) -> str:
+        """Of what decides the result, is in no other column, and is the same for every seed."""
+        hashes = {name: value for name, value in self.hashes.items() if name not in ("sample_order", "weights", "data")}
+        return digest(hashes, _versions(), torch.device(self.device).type, self.suite.compile)[:12]
 
     def folder(self, out: Path) -> Path:
         return out / re.sub(r"[^\w+-]+", "_", f"{self.description['dataset']}-{self.method.name}-{self.id}")
 
     @property
     def columns(self) -> dict[str, Any]:
-        return {"run": self.id, "suite": self.suite.name, **self.description}
+        outside = {"suite": self.suite.name, "selection": self.suite.selection, "code_hash": self.code_hash}
+        return {"run": self.id, **outside, **self.description}
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -101,6 +121,7 @@ class Run:
             "versions": {"python": platform.python_version(), **_versions()},
             "device": self.device,
             "device_model": device_model(self.device),
+            "compile": self.suite.compile,
             "threads": torch.get_num_threads(),
         }
 

@@ -59,7 +59,7 @@ class SourceBatches:
 
 def read_items(source: Dataset, indices: Iterable[int]) -> Batch:
     images, labels = zip(*(source[int(index)] for index in indices), strict=True)
-    return torch.stack(images), torch.tensor([int(label) for label in labels], device="cpu")
+    return torch.stack(images), torch.stack([torch.as_tensor(label, device="cpu") for label in labels]).long()
 
 
 def source_digest(source: Dataset, indices: np.ndarray | None = None) -> str:

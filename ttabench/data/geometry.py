@@ -1,12 +1,18 @@
 """Bringing images to a model's size."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from ttabench.errors import InputError
 from ttabench.options import Count
+
+if TYPE_CHECKING:
+    from torch import Tensor  # the workers that corrupt images use this module, and need no torch
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,8 @@ class Geometry:
 
     resize: Count | None = None
     crop: Count | None = None
+    squash: bool = False  # resize both sides, to a square
+    upsample: Count | None = None  # last, to this side, as a tensor on the device
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         height, width = self._resized(*pixels.shape[:2])
@@ -24,23 +32,36 @@ class Geometry:
         top, left = round((height - crop_height) / 2), round((width - crop_width) / 2)
         return pixels[top : top + crop_height, left : left + crop_width]
 
+    def finish(self, pixels: Tensor) -> Tensor:
+        """From a batch of what `__call__` gives, uint8 [B, height, width, 3], to float [B, 3, H, W] in [0, 1]."""
+        from torch.nn.functional import interpolate
+
+        images = pixels.movedim(-1, -3).contiguous().div(255)
+        return interpolate(images, self.upsample, mode="bilinear") if self.upsample else images
+
     def __str__(self) -> str:
-        steps = [f"resized to {self.resize}"] * bool(self.resize) + [f"centre-cropped to {self.crop}"] * bool(self.crop)
-        return " and ".join(steps) or "as stored"
+        steps = {
+            f"{'squashed' if self.squash else 'resized'} to {self.resize}": self.resize,
+            f"centre-cropped to {self.crop}": self.crop,
+            f"upsampled to {self.upsample}": self.upsample,
+        }
+        return " and ".join(filter(steps.get, steps)) or "as stored"
 
     def shape(self, height: int, width: int) -> tuple[int, int]:
-        """What an image of this shape comes out as."""
+        """What `__call__` makes of an image of this shape."""
         height, width = self._resized(height, width)
         if self.crop and self.crop > min(height, width):
             raise InputError(f"An image of {width}×{height} cannot be cropped to {self.crop}. Set images.resize too.")
         return (self.crop, self.crop) if self.crop else (height, width)
 
-    def for_shapes(self, shapes: set[tuple[int, ...]]) -> "Geometry":
+    def for_shapes(self, shapes: set[tuple[int, ...]]) -> Geometry:
         """Without the steps that change none of these images, so that a caption states only what happens."""
         resizes = any(self._resized(*shape) != shape for shape in shapes)
         crops = any(self.shape(*shape) != self._resized(*shape) for shape in shapes)
-        return Geometry(self.resize if resizes else None, self.crop if crops else None)
+        return replace(self, resize=self.resize if resizes else None, crop=self.crop if crops else None)
 
     def _resized(self, height: int, width: int) -> tuple[int, int]:
+        if not self.resize:
+            return height, width
         short = min(height, width)
-        return (self.resize * height // short, self.resize * width // short) if self.resize else (height, width)
+        return (self.resize,) * 2 if self.squash else (self.resize * height // short, self.resize * width // short)

@@ -1,5 +1,7 @@
 """Choosing, from what the machine reports, among PyTorch's kernels for one operation."""
 
+import copy
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -19,7 +21,14 @@ class _OneDnnLinear(nn.Linear):
         return output.permute(0, 2, 3, 1).reshape(*x.shape[:-1], self.out_features)
 
 
-def choose_kernels(model: nn.Module) -> None:
+def working_copy(model: nn.Module, device: str | None = None) -> nn.Module:
+    """A copy to adapt, in eval mode, with the quickest kernels for the device."""
+    model = copy.deepcopy(model).eval().to(device=device and torch.device(device))
+    _choose_kernels(model)
+    return model
+
+
+def _choose_kernels(model: nn.Module) -> None:
     """MKL leaves AVX-512 unused on AMD processors, where oneDNN multiplies matrices nearly twice as fast."""
     processor = torch.cpu.get_capabilities()
     if "AMD" in processor.get("cpu_name", "") and processor.get("avx512_f") and torch.backends.mkldnn.is_available():

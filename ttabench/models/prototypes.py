@@ -19,7 +19,7 @@ from ttabench.cache import cached
 from ttabench.data.loading import prefetched
 from ttabench.errors import InputError, some
 from ttabench.identity import code_digest, model_digest, tensor_digest
-from ttabench.models.kernels import choose_kernels
+from ttabench.models.kernels import working_copy
 from ttabench.options import Count, Positive, Seed
 from ttabench.progress import track
 from ttabench.storage import digest
@@ -89,8 +89,7 @@ def _cached_means(encoder: nn.Module, dataset: Dataset, picked: np.ndarray, labe
         return (F.normalize(features) if unit else features).cpu().double()
 
     def compute() -> bytes:
-        worker = copy.deepcopy(encoder)
-        choose_kernels(worker)
+        worker = working_copy(encoder)
         sums = example.new_zeros(labels.max() + 1, example.shape[1])
         images = track(prefetched(read, batches), len(batches), "Building prototypes")
         for batch, classes in zip(images, torch.from_numpy(labels).split(_BATCH), strict=True):

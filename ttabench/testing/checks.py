@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ttabench.compose import Composition
 from ttabench.errors import InputError, Unsupported, describe
 from ttabench.identity import model_digest
+from ttabench.models.kernels import working_copy
 from ttabench.models.traits import model_tags
 from ttabench.protocols import Method
 from ttabench.seeding import seed_everything
@@ -55,7 +56,7 @@ def check_method(method: str | type, /, **options: Any) -> Verdict:
 
         def build(model: nn.Module = model, values: Any = values) -> Method:
             seed_everything(0)
-            return composition.build(model, values, source)
+            return composition.build(working_copy(model), values, source)
 
         try:
             before = model_digest(model), copy.deepcopy(source.tensors)
