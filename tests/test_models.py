@@ -1,6 +1,7 @@
 import argparse
 import os
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ import torch
 from conftest import write_images
 from safetensors.torch import save_file
 
-from ttabench.models import cifar
-from ttabench.registry import MODELS
+from ttabench.models.hub import Timm
+from ttabench.models.traits import is_headless
 
 RUN = "run --data own --model models.py:oracle --methods source --set model.step=100"
 LEVELS = torch.tensor([0, 20, 40]) / 255
@@ -97,27 +98,40 @@ def test_a_headless_timm_model_needs_prototypes(cli):
 
 
 @pytest.mark.parametrize(
-    ("name", "build", "parameters", "key"),
+    ("name", "side"),
     [
-        ("wrn28", lambda: cifar.wide_resnet(28, 10, 10), 36_479_194, "block2.layer.0.convShortcut.weight"),
-        ("resnext29", lambda: cifar.resnext(100), 6_900_132, "stage_3.0.downsample.1.running_var"),
+        ("vit_small_patch14_dinov2.lvd142m", 224),
+        ("vit_xsmall_patch16_clip_224.tinyclip_yfcc15m", 224),
+        ("test_vit", 160),
     ],
 )
-def test_cifar_networks_have_the_published_form_and_download_once(name, build, parameters, key, monkeypatch):
-    weights, downloads = build().state_dict(), []
-
-    def download(id, output, **_):
-        downloads.append(id)
-        torch.save({"state_dict": {f"module.{k}": v for k, v in (weights | {"mu": torch.ones(3)}).items()}}, output)
-
-    monkeypatch.setattr("gdown.download", download)
-    model = [MODELS.load(name)() for _ in range(2)][-1].eval()
-    assert len(downloads) == 1 and torch.equal(model.network.state_dict()[key], weights[key])
-    assert sum(parameter.numel() for parameter in model.parameters()) == parameters
-    assert model(torch.rand(1, 3, 32, 32)).shape == (1, 10 if name == "wrn28" else 100)
+def test_timm_encoders_are_headless_at_their_usual_size(name, side):
+    with torch.device("meta"):
+        model = Timm(name).blank(None)
+    assert model.size == side and is_headless(model) == (name != "test_vit")
 
 
-def test_a_quota_page_is_not_kept_as_weights(cli, monkeypatch):
-    monkeypatch.setattr("gdown.download", lambda id, output, **_: Path(output).write_text("<html>Quota</html>"))
-    cli("run --model wrn28").refused("could not be fetched", "--checkpoint")
-    assert not any(Path("cache/weights").iterdir())
+def test_clip_with_its_projection_gets_a_prototype_head(cli):
+    name = "vit_xsmall_patch16_clip_224.tinyclip_yfcc15m"
+    write_images("own/day", {"0": 0, "1": 250})
+    torch.save(timm.create_model(name).state_dict(), "clip.pt")
+    rows = cli(f"run --data own --source own/day --model timm:{name} --checkpoint clip.pt --set model.size=32").rows()
+    assert set(rows["head"]) == {"prototype"} and set(rows.images) == {"resized to 32"} and set(rows.error) == {0}
+
+
+def test_a_checkpoint_may_be_for_another_size_than_timm_s(cli, own_set):
+    torch.save(timm.create_model("test_vit", num_classes=3, img_size=32).state_dict(), "small.pt")
+    command = "run --data own --model timm:test_vit --checkpoint small.pt"
+    cli(command).refused("shapes differ in pos_embed")
+    assert set(cli(f"{command} --set model.size=32").rows().images) == {"resized to 32"}
+
+
+def test_formats_are_told_by_content_and_a_zip_may_not_explode(cli, own_set):
+    save_file({"levels": LEVELS}, "renamed.pt")
+    torch.save({"levels": LEVELS}, "old.t7", _use_new_zipfile_serialization=False)
+    with ZipFile("one.zip", "w") as one, ZipFile("bomb.zip", "w", ZIP_DEFLATED) as bomb:
+        one.write("old.t7")
+        bomb.writestr("archive/data.pkl", bytes(2**25))
+    cli(f"{RUN} --checkpoint bomb.zip").refused("bomb.zip", "100 times its size")
+    for file in ("renamed.pt", "old.t7", "one.zip"):
+        assert set(cli(f"{RUN} --checkpoint {file}").rows().error) == {0}

@@ -13,6 +13,10 @@ def _pooling() -> nn.Module:
     return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
+def _projection(inputs: int, outputs: int, stride: int) -> nn.Module:
+    return nn.Sequential(*([_conv(inputs, outputs, 1, stride), nn.BatchNorm2d(outputs)] if inputs != outputs else []))
+
+
 class _WideUnit(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
@@ -46,8 +50,7 @@ class _NextUnit(nn.Module):
         self.conv_reduce, self.bn_reduce = _conv(inputs, inner, 1), nn.BatchNorm2d(inner)
         self.conv_conv, self.bn = _conv(inner, inner, 3, stride, groups=4), nn.BatchNorm2d(inner)
         self.conv_expand, self.bn_expand = _conv(inner, outputs, 1), nn.BatchNorm2d(outputs)
-        projection = [_conv(inputs, outputs, 1, stride), nn.BatchNorm2d(outputs)] if inputs != outputs else []
-        self.downsample = nn.Sequential(*projection)
+        self.downsample = _projection(inputs, outputs, stride)
 
     def forward(self, x: Tensor) -> Tensor:
         inner = self.bn(self.conv_conv(self.bn_reduce(self.conv_reduce(x)).relu())).relu()
@@ -63,4 +66,24 @@ def resnext(classes: int) -> nn.Sequential:
         units = [_NextUnit(inputs, width, stride), _NextUnit(width, width, 1), _NextUnit(width, width, 1)]
         layers[f"stage_{stage}"] = nn.Sequential(*units)
     layers.update(pool=_pooling(), classifier=nn.Linear(1024, classes))
+    return nn.Sequential(layers)
+
+
+class _BasicUnit(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = _conv(inputs, outputs, 3, stride), nn.BatchNorm2d(outputs)
+        self.conv2, self.bn2 = _conv(outputs, outputs, 3), nn.BatchNorm2d(outputs)
+        self.shortcut = _projection(inputs, outputs, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (self.bn2(self.conv2(self.bn1(self.conv1(x)).relu())) + self.shortcut(x)).relu()
+
+
+def resnet18(classes: int) -> nn.Sequential:
+    """He et al., "Deep Residual Learning for Image Recognition", 2016, with a stem for 32 pixels."""
+    layers: OrderedDict[str, nn.Module] = OrderedDict(conv1=_conv(3, 64, 3), bn1=nn.BatchNorm2d(64), relu=nn.ReLU())
+    for stage, (inputs, width, stride) in enumerate([(64, 64, 1), (64, 128, 2), (128, 256, 2), (256, 512, 2)], 1):
+        layers[f"layer{stage}"] = nn.Sequential(_BasicUnit(inputs, width, stride), _BasicUnit(width, width, 1))
+    layers.update(pool=_pooling(), fc=nn.Linear(512, classes))
     return nn.Sequential(layers)

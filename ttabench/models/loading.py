@@ -1,8 +1,8 @@
 """From what `--model` says to a module."""
 
 import copy
-from collections.abc import Mapping
-from functools import partial
+import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from torch import nn
 
 from ttabench import options
 from ttabench.errors import InputError, blame
+from ttabench.models.blueprint import FORM_OPTIONS, Blueprint, make
 from ttabench.models.checkpoints import load_weights, read_weights
 from ttabench.registry import MODELS
 from ttabench.seeding import seed_everything
@@ -17,27 +18,52 @@ from ttabench.seeding import seed_everything
 
 def load_model(model: str | nn.Module, checkpoint: Path | None, given: Mapping[str, Any]) -> nn.Module:
     """A model by name, `timm:NAME` or `FILE.py:FUNCTION`, or a copy of a module, in float32 and eval mode."""
-    if isinstance(model, nn.Module):
-        build: Any = lambda: copy.deepcopy(model)  # noqa: E731
-    elif model.startswith("timm:"):
-        from ttabench.models.hub import timm_model
+    return model_loader(model, checkpoint, given)()
 
-        build = partial(timm_model, model.removeprefix("timm:"))
-    else:
-        build = MODELS.load(model)
-    with blame(f"The model {model_name(model)}"):
-        if isinstance(build, nn.Module) or not callable(build):
+
+def model_loader(model: str | nn.Module, checkpoint: Path | None, given: Mapping[str, Any]) -> Callable[[], nn.Module]:
+    """What loads the model. A wrong name or option is refused before that."""
+    function = _function(model)
+    with blame(culprit := f"The model {model_name(model)}"):
+        if isinstance(function, nn.Module) or not callable(function):
             raise InputError("it must be a function that returns an nn.Module.")
-        keywords = options.resolve(options.declared(build, positional=0), given, "model")
-        if loads_itself := options.takes(build, "checkpoint_file"):
-            keywords["checkpoint_file"] = checkpoint
+        own = options.declared(function, positional=0)
+        is_named = inspect.signature(function).return_annotation is Blueprint
+        values = options.resolve(own | FORM_OPTIONS if is_named else own, given, "model")
+        keywords = {name: values.pop(name) for name in own}
+        blueprint = function(**keywords) if is_named else None
+
+    def load() -> nn.Module:
         seed_everything(0)  # any weights that it leaves random are then the same each time
-        module = build(**keywords)
-        if not isinstance(module, nn.Module):
-            raise InputError(f"its function returned a {type(module).__name__}, not an nn.Module.")
+        with blame(culprit):
+            module = make(blueprint, checkpoint, **values) if blueprint else _call(function, checkpoint, keywords)
+        return module.cpu().float().eval()
+
+    return load
+
+
+def _function(model: str | nn.Module) -> Any:
+    if isinstance(model, nn.Module):
+        return lambda: copy.deepcopy(model)
+    if not model.startswith("timm:"):
+        return MODELS.load(model)
+
+    def from_timm() -> Blueprint:
+        from ttabench.models.hub import Timm  # importing timm takes seconds
+
+        return Timm(model.removeprefix("timm:"))
+
+    return from_timm
+
+
+def _call(function: Any, checkpoint: Path | None, keywords: dict[str, Any]) -> nn.Module:
+    loads_itself = options.takes(function, "checkpoint_file")
+    module = function(**keywords, **({"checkpoint_file": checkpoint} if loads_itself else {}))
+    if not isinstance(module, nn.Module):
+        raise InputError(f"its function returned a {type(module).__name__}, not an nn.Module.")
     if checkpoint and not loads_itself:
         load_weights(module, read_weights(checkpoint), checkpoint)
-    return module.cpu().float().eval()
+    return module
 
 
 def model_name(model: str | nn.Module) -> str:

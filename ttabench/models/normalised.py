@@ -14,7 +14,9 @@ class Normalise(nn.Module):
     def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
         for name, values in (("mean", mean), ("std", std)):
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float).view(-1, 1, 1), persistent=False)
+            self.register_buffer(
+                name, torch.tensor(values, dtype=torch.float, device="cpu").view(-1, 1, 1), persistent=False
+            )
 
     def forward(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std
