@@ -8,7 +8,8 @@ import pandas as pd
 from torch import nn
 
 from ttabench.errors import RunsFailed
-from ttabench.suite import load_suite
+from ttabench.jobs.spread import Spread
+from ttabench.suite import load_suite, split_list
 from ttabench.sweep import sweep
 
 
@@ -29,19 +30,23 @@ def run(
     batch_size: int | Sequence[int] | None = None,
     seeds: int | Sequence[int] | None = None,
     options: Mapping[str, Any] | None = None,
-    device: str | None = None,
+    device: str | Sequence[str] | None = None,
     precision: str | None = None,
     compile: bool | None = None,
+    jobs: int | None = None,
+    shard: str | None = None,
+    slurm: bool | Mapping[str, Any] = False,
     out: str | Path = "results",
 ) -> pd.DataFrame:
     """Do what `ttabench run` does, and return the rows of the runs' CSV files.
 
     The arguments are the command's flags, and `options={"tent.lr": [1e-3, 1e-4]}` is its `--set`. A method may also
-    be a class, and a model a module. Bad input raises `InputError` before any batch runs. If a run fails, the others
-    finish and are stored, and then `RunsFailed` is raised.
+    be a class, and a model a module. `slurm` may hold `partition`, `gpus`, `time_limit` and `sbatch`. Bad input raises
+    `InputError` before any batch runs. If a run fails, the others finish and are stored, and `RunsFailed` is raised.
     """
-    flags = {name: value for name, value in locals().items() if name not in ("suite", "out")}
-    result = sweep(load_suite(suite, flags), Path(out).expanduser())
+    device = ",".join(map(str, split_list(device))) if device else None
+    flags = {name: value for name, value in locals().items() if name not in ("suite", "jobs", "shard", "slurm", "out")}
+    result = sweep(load_suite(suite, flags), Path(out).expanduser(), Spread.read(jobs, shard, slurm))
     if result.failures:
         raise RunsFailed("\n".join(result.failures))
     return result.frame

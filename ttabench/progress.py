@@ -13,7 +13,7 @@ def say(message: str) -> None:
     Console(stderr=True).print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def bar() -> Progress:
+def bar(animated: bool = True) -> Progress:
     """A bar whose tasks have a `note` field. It shows only in a terminal, and leaves no trace."""
     console = Console(stderr=True)
     return Progress(
@@ -25,7 +25,7 @@ def bar() -> Progress:
         TextColumn("left"),
         console=console,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not (animated and console.is_terminal),
         speed_estimate_period=600,  # one step of a large model on a CPU can take a minute
     )
 

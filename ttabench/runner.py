@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime
-from itertools import tee
+from itertools import chain, islice, pairwise, tee
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ttabench.bookmarks import Bookmark
 from ttabench.devices import device_model
 from ttabench.feeding import Learner, Outcome, Watcher
+from ttabench.progress import say
 from ttabench.results import PROVENANCE, write_predictions, write_rows
 from ttabench.runs import Run
 from ttabench.storage import write_json
@@ -22,25 +24,36 @@ class Runner:
         self.run, self.data, self.folder, self.watch = run, run.subject.data, folder, watch
 
     def execute(self) -> Iterator[list[dict[str, Any]]]:
-        """Run the stream, yielding each stretch's rows once they are stored."""
-        run, rows, learner, steps = self.run, [], None, 0
-        provenance: dict[str, Any] = run.provenance | {"counters": []}
+        """Run what is left of the stream, yielding each stretch's rows once they are stored."""
+        run, bookmark = self.run, Bookmark(self.run, self.folder)
+        place, learner = bookmark.resume()
+        if place.position:
+            say(f"{run.method.name} resumes after {place.rows[-1]['domain']}.")
+            self.watch(place.rows[-1]["domain"], sum(row["samples"] for row in place.rows), np.nan)
+        provenance = run.provenance | {"counters": place.counters}
         write_json(self.folder / PROVENANCE, provenance)
-        stretches, ahead = tee(run.order.stretches())
+        stretches, ahead = tee(islice(run.order.stretches(), place.position, None))
         with closing(run.batches(ahead)) as batches:
-            for position, stretch in enumerate(stretches):
+            for stretch, following in pairwise(chain(stretches, [None])):
+                assert stretch is not None
                 if stretch.reset or learner is None:
                     learner = None
+                    bookmark.forget()
                     learner = Learner(run)
-                outcome = learner.feed(stretch, batches, steps, self.watch)
-                steps += -(-len(stretch) // run.batch_size)
-                write_predictions(self.folder, position, **outcome.arrays)
+                    if following and not following.reset:
+                        bookmark.follow(learner)
+                outcome = learner.feed(stretch, batches, place.steps, self.watch)
+                write_predictions(self.folder, place.position, **outcome.arrays)
                 if counters := getattr(learner.method, "counters", None):
-                    provenance["counters"].append({"position": position, **counters})
+                    place.counters.append({"position": place.position, **counters})
                     write_json(self.folder / PROVENANCE, provenance)
-                new = list(self._rows(position, stretch, outcome, learner.diverged_at))
-                rows += new
-                write_rows(self.folder, rows)
+                new = list(self._rows(place.position, stretch, outcome, learner.diverged_at))
+                place.rows += new
+                place.position, place.diverged_at = place.position + 1, learner.diverged_at
+                place.steps += -(-len(stretch) // run.batch_size)
+                if following:  # before the rows, so that a stretch that shows in the results is not done again
+                    bookmark.save(place, before_reset=following.reset)
+                write_rows(self.folder, place.rows)
                 yield new
 
     def _rows(self, position: int, stretch: Stretch, outcome: Outcome, diverged_at: int | None) -> Iterator[dict]:

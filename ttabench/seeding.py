@@ -1,6 +1,7 @@
 """Where random numbers come from."""
 
 import random
+from typing import Any
 
 import numpy as np
 
@@ -19,3 +20,14 @@ def seed_everything(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
+
+
+def global_generators(device: str) -> list[Any]:
+    """The objects behind `random`, `np.random` and `torch.rand`."""
+    import torch
+
+    functions: list[Any] = [random.random, np.random.random]
+    generators = [*(function.__self__ for function in functions), torch.default_generator]
+    if (place := torch.device(device)).type == "cuda":
+        generators.append(torch.cuda.default_generators[torch.empty(0, device=place).device.index])
+    return generators

@@ -1,20 +1,24 @@
 """Doing the runs of a suite that are not stored yet."""
 
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import pandas as pd
-from rich.progress import Progress
+import torch
 
-from ttabench.errors import blame, describe
+from ttabench.devices import choose_device
+from ttabench.errors import InputError, blame
+from ttabench.jobs.bench import Bench, tidy
+from ttabench.jobs.slurm import job_devices, work_on_slurm
+from ttabench.jobs.spread import Spread
+from ttabench.jobs.tasks import Failures, Queue, Task, block, circumstances
+from ttabench.jobs.workers import Brief, work_in_processes
 from ttabench.plan import plan
-from ttabench.progress import bar, say
-from ttabench.results import LOG, RESULTS, is_finished, read_results
-from ttabench.runner import Runner
+from ttabench.progress import say
+from ttabench.results import RESULTS, is_finished, read_results
 from ttabench.runs import Run
-from ttabench.suite import Suite
+from ttabench.suite import Suite, split_list
 
 
 @dataclass(frozen=True)
@@ -24,52 +28,67 @@ class Sweep:
     failures: list[str]
 
 
-def sweep(suite: Suite, out: Path) -> Sweep:
-    """A run that raises an error is logged, and the others go on."""
-    runs = plan(suite)
+def sweep(suite: Suite, out: Path, spread: Spread | None = None) -> Sweep:
+    """A run that fails is logged, and the others go on."""
+    spread = spread or Spread()
+    devices = job_devices(spread.slurm, suite.device) if spread.slurm else spread.lanes(_devices(suite.device))
+    brief = Brief.of(suite, torch.get_num_threads()) if spread.slurm or spread.jobs or len(devices) > 1 else None
+    runs = plan(suite, devices[0])
     with blame(f"Cannot write results to {out}"):
         out.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=out).close()
     for obstacle in dict.fromkeys(run.obstacle for run in runs if run.obstacle):
         say(obstacle)
-    possible = [run for run in runs if not run.obstacle]
-    missing = [run for run in possible if not is_finished(run.folder(out))]
-    if len(missing) < len(possible):
-        say(f"{len(possible) - len(missing)} of {len(possible)} runs are already in {out}.")
-    for run in missing:
-        run.subject.model(run.device)  # builds any prototypes before a run is seeded or timed
+    missing = _missing([run for run in runs if not run.obstacle], out, *spread.shard)
+    tasks = [_task(run, out, f"[{number}/{len(missing)}]") for number, run in enumerate(missing, 1)]
 
-    failures = []
-    with bar() as progress:
-        for number, run in enumerate(missing, 1):
-            log = run.folder(out) / LOG
-            try:
-                log.unlink(missing_ok=True)
-                _execute(run, out, progress, f"[{number}/{len(missing)}] {run.method.name}")
-            except (Exception, SystemExit) as error:
-                failures.append(f"{run.method.name} failed: {describe(error)} (see {log})")
-                say(failures[-1])
-                log.parent.mkdir(exist_ok=True)
-                log.write_text(traceback.format_exc(), encoding="utf-8")
+    if brief and spread.slurm:
+        failures = work_on_slurm(brief, tasks, devices, spread.slurm, spread.jobs, out) if tasks else {}
+    else:
+        for run in missing:
+            run.subject.model(run.device)  # builds any prototypes once, and refuses bad source data before any run
+        failures = work_in_processes(brief, tasks, devices) if brief else _work_here(suite, missing, tasks)
 
     files = {run: run.folder(out) / RESULTS for run in runs}
-    absent = [run.columns | {"status": "n/a" if run.obstacle else "failed"} for run in runs if not files[run].exists()]
-    return Sweep(read_results(filter(Path.exists, files.values())), pd.DataFrame(absent), failures)
+    absent = [
+        run.columns | {"status": "n/a" if run.obstacle else "failed"}
+        for run in runs
+        if not files[run].exists() and (run.obstacle or run.id in failures)
+    ]
+    in_order = [failures[task.id] for task in tasks if task.id in failures]
+    return Sweep(read_results(filter(Path.exists, files.values())), pd.DataFrame(absent), in_order)
 
 
-def _execute(run: Run, out: Path, progress: Progress, title: str) -> None:
-    task = progress.add_task(title, total=run.order.samples, note="")
+def _devices(given: str | None) -> list[str]:
+    devices = [choose_device(name) for name in (split_list(given) if given else [None])]
+    if len({torch.device(device).type for device in devices}) > 1:
+        raise InputError(f"--device {given} mixes kinds of device, whose results differ. Choose one kind.")
+    return devices
 
-    def watch(domain: str, images: int, error: float) -> None:
-        progress.update(task, advance=images, note=f"{domain} error {error:5.1f}%")
 
-    try:
-        for rows in Runner(run, run.folder(out), watch).execute():
-            if progress.disable:  # in a log, a line per stretch stands in for the bar
-                state = progress.tasks[-1]
-                left = round((state.elapsed or 0) * (state.remaining or 0) / state.completed)
-                for row in rows:
-                    error = "diverged" if row["error"] is None else f"error {row['error']:.1f}%"
-                    say(f"{title}, {row['domain']}: {error}, {left // 60}:{left % 60:02} left")
-    finally:
-        progress.remove_task(task)
+def _missing(runs: list[Run], out: Path, shard: int, shards: int) -> list[Run]:
+    """A shard has the same runs whichever are finished, so that shards may start at any time."""
+    share, missing = block(runs, shard, shards), []
+    if shards > 1:
+        say(f"This shard has {len(share)} of the {len(runs)} runs.")
+    for run in share:
+        if is_finished(run.folder(out)):
+            tidy(run.folder(out))
+        else:
+            missing.append(run)
+    if len(missing) < len(share):
+        say(f"{len(share) - len(missing)} of {len(share)} runs are already in {out}.")
+    return missing
+
+
+def _task(run: Run, out: Path, count: str) -> Task:
+    return Task(run.id, run.folder(out), f"{count} {run.method.name}", run.method.name, circumstances(run.columns))
+
+
+def _work_here(suite: Suite, runs: list[Run], tasks: list[Task]) -> Failures:
+    queue = Queue(tasks, lanes=1)
+    queue.serve(0, Bench(runs, animated=True))
+    if not queue.left:
+        return queue.failures
+    say(f"The other runs go on in a new process. {queue.breakdown}")
+    return queue.failures | work_in_processes(Brief.of(suite, torch.get_num_threads()), queue.left, [runs[0].device])

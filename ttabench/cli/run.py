@@ -3,14 +3,26 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ttabench.cli.flags import command, read_assignments
 from ttabench.cli.report import FORMATS, show_sweep
+from ttabench.errors import InputError
+
+if TYPE_CHECKING:
+    from ttabench.jobs.spread import Spread
+    from ttabench.suite import Suite
 
 
 def declare(top: Any) -> None:
     flag = command(top, "run", run, "Run a suite and print its table. Lists of values, with commas, are swept.")
+    declare_suite(flag)
+    declare_spread(flag)
+    flag("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
+    flag("--format", choices=FORMATS, default="table")
+
+
+def declare_suite(flag: Any) -> None:
     flag("--suite", metavar="NAME|FILE.yaml", help="default: demo, or folder if --data is given")
     flag("--methods", action="append", metavar="LIST", help="such as aws,tent+membn,./mine.py:Mine; source always runs")
     flag("--model", metavar="LIST", help="each a NAME, timm:NAME or FILE.py:FUNCTION")
@@ -33,28 +45,50 @@ def declare(top: Any) -> None:
         metavar="OWNER.OPTION=LIST",
         help="such as tent.lr=1e-3",
     )
-    flag("--device", help="such as cpu or cuda:1; default: cuda if there is one")
+    flag("--device", metavar="LIST", help="such as cpu or cuda:0,cuda:1; default: cuda if there is one")
     flag("--precision", metavar="fp32|tf32|bf16", help="default: fp32")
     flag("--compile", action="store_const", const=True, help="compile the model, and replay small steps as CUDA graphs")
-    flag("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
-    flag("--format", choices=FORMATS, default="table")
 
 
-def run(
-    suite: str | None, methods: list[str] | None, assignments: list[str], out: Path, format: str, **flags: Any
-) -> int:
+def declare_spread(flag: Any) -> None:
+    flag("--jobs", metavar="N", help="worker processes, or with --slurm, jobs; default: one for each device")
+    flag("--shard", metavar="I/N", help="do only this part of the runs; I counts from 0 or from 1")
+    flag("--slurm", action="store_true", help="submit the runs as a job array, and wait for them")
+    flag("--partition", metavar="NAME", help="for --slurm")
+    flag("--gpus", metavar="N", help="for each Slurm job; default: 1, or 0 with --device cpu")
+    flag("--time-limit", metavar="H:MM:SS", help="after which a Slurm job is requeued; default: 4:00:00")
+    flag("--sbatch", action="append", metavar="KEY=VALUE", help="any other option of sbatch, such as mem=32G")
+
+
+def read_suite(flags: dict[str, Any]) -> "Suite":
+    """From all the flags that are left, so call it last."""
     from ttabench.suite import load_suite
 
-    chosen = load_suite(
-        suite, flags | {"methods": methods and ",".join(methods), "options": read_assignments(assignments)}
-    )
+    name, methods, options = flags.pop("suite"), flags.pop("methods"), read_assignments(flags.pop("assignments"))
+    return load_suite(name, flags | {"methods": methods and ",".join(methods), "options": options})
+
+
+def read_spread(flags: dict[str, Any]) -> "Spread":
+    """Takes its own flags out."""
+    from ttabench.jobs.spread import Spread
+
+    slurm = {key: value for key in ("partition", "gpus", "time_limit", "sbatch") if (value := flags.pop(key))}
+    if not (is_wanted := flags.pop("slurm")) and slurm:
+        raise InputError(f"--{next(iter(slurm)).replace('_', '-')} is for Slurm jobs. Add --slurm.")
+    pairs = (given.partition("=") for given in slurm.get("sbatch", ()))
+    slurm["sbatch"] = {key.strip(): value.strip() if equals else True for key, equals, value in pairs}
+    return Spread.read(flags.pop("jobs"), flags.pop("shard"), is_wanted and slurm)
+
+
+def run(out: Path, format: str, **flags: Any) -> int:
+    spread, suite, out = read_spread(flags), read_suite(flags), out.expanduser()
 
     from ttabench.cli.allocator import keep_freed_memory
     from ttabench.sweep import sweep
 
     keep_freed_memory()
     with redirect_stdout(sys.stderr):  # whatever a plugin prints must not end up in the table
-        result = sweep(chosen, out.expanduser())
-    show_sweep(chosen, result.frame, result.absent, out.expanduser(), format)
+        result = sweep(suite, out, spread)
+    show_sweep(suite, result.frame, result.absent, out, format)
     print(*result.failures, f"Results are in {out}.", sep="\n", file=sys.stderr)
     return 1 if result.failures else 0

@@ -1,0 +1,89 @@
+"""The job function. Every run is done by `Bench.attempt`, in whichever process and on whichever machine."""
+
+import time
+import traceback
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import torch
+
+from ttabench.bookmarks import STATE
+from ttabench.devices import choose_device
+from ttabench.errors import describe
+from ttabench.jobs.claims import Taken, claim
+from ttabench.jobs.tasks import Task
+from ttabench.progress import bar, say
+from ttabench.results import LOG, is_finished
+from ttabench.runner import Runner
+from ttabench.runs import Run
+
+_CHANGED = (
+    "another process gives this run another id. Its code, weights or data have changed since the sweep began, "
+    "or its model or method is made anew each time."
+)
+
+
+class Bench:
+    """This process, as a lane."""
+
+    def __init__(self, runs: Iterable[Run], *, animated: bool) -> None:
+        self.runs, self.animated = {run.id: run for run in runs}, animated
+        self._suspect: str | None = None  # the device of a run that failed
+
+    def prepare(self) -> None:
+        if self._suspect:
+            choose_device(self._suspect)  # after a CUDA fault, this process can never use the device again
+            self._suspect = None
+
+    def attempt(self, task: Task) -> str | None:
+        if not (run := self.runs.get(task.id)):
+            return task.fail(_CHANGED)
+        try:
+            with claim(task.folder) as mine:
+                for stale in (task.folder / LOG, *task.folder.rglob(".*.part")):
+                    stale.unlink(missing_ok=True)
+                if not is_finished(task.folder):
+                    run.subject.model(run.device)  # builds any prototypes before the run is seeded or timed
+                    self._execute(run, task, mine)
+                (task.folder / STATE).unlink(missing_ok=True)
+        except Taken:
+            raise
+        except (Exception, SystemExit) as error:
+            self._suspect = run.device
+            return task.fail(_reason(error, run), traceback.format_exc())
+        return None
+
+    def _execute(self, run: Run, task: Task, mine: Path) -> None:
+        with bar(self.animated) as progress:
+            line = progress.add_task(task.title, total=run.order.samples, note="")
+            began, done = time.perf_counter(), 0
+
+            def watch(domain: str, images: int, error: float) -> None:
+                progress.update(line, advance=images, note=f"{domain} error {error:5.1f}%")
+
+            with closing(Runner(run, task.folder, watch).execute()) as stretches:
+                for rows in stretches:
+                    if not mine.exists():  # as after this process was suspended for long
+                        raise Taken
+                    done += sum(row["samples"] for row in rows)
+                    left = round((time.perf_counter() - began) * (progress.tasks[0].remaining or 0) / done)
+                    for row in rows if progress.disable else ():  # in a log, these lines stand in for the bar
+                        error = "diverged" if row["error"] is None else f"error {row['error']:.1f}%"
+                        say(f"{task.title}, {row['domain']}: {error}, {left // 60}:{left % 60:02} left")
+
+
+def tidy(folder: Path) -> None:
+    """Remove what was left by a process that was killed just as it finished the run."""
+    if any(folder.glob(".*")) or (folder / STATE).exists():
+        with suppress(Taken, OSError), claim(folder):
+            (folder / STATE).unlink(missing_ok=True)
+
+
+def _reason(error: BaseException, run: Run) -> str:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+        return (
+            f"out of memory on {run.device}. A batch is never made smaller to fit, as that changes the result. "
+            "Choose a smaller --batch-size or model, or fewer --jobs."
+        )
+    return describe(error)
