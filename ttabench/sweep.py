@@ -1,6 +1,6 @@
 """Doing the runs of a suite that are not stored yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -33,7 +33,7 @@ def sweep(suite: Suite, out: Path, spread: Spread | None = None) -> Sweep:
     spread = spread or Spread()
     devices = job_devices(spread.slurm, suite.device) if spread.slurm else spread.lanes(_devices(suite.device))
     brief = Brief.of(suite, torch.get_num_threads()) if spread.slurm or spread.jobs or len(devices) > 1 else None
-    runs = plan(suite, devices[0])
+    runs = plan(replace(suite, device=devices[0]))
     with blame(f"Cannot write results to {out}"):
         out.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=out).close()

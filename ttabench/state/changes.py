@@ -1,5 +1,6 @@
 """Describing how an object graph differs from what it was, and making the same changes to a twin."""
 
+import inspect
 import json
 import sys
 from collections.abc import Callable, Iterable
@@ -14,14 +15,19 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
+from ttabench.blocks import normalisers
 from ttabench.state.code import CODE, Code
 from ttabench.state.kinds import CONSTANT, Kind, Unsavable, kind_of, slots
 from ttabench.storage import digest
 
 _ATOMS = frozenset([type(None), bool, int, float, str])
 _REMADE = "_ttabench_"  # attributes of ttabench's own that are made again when needed
-_ALWAYS_KNOWN = ("builtins", "collections", "numpy", "random", "torch", "torch.return_types", "torch.storage", "types")
-_FACTORIES = (list, dict, set, int, float)  # which a new defaultdict may name
+_ALWAYS_KNOWN = (
+    *("builtins", "collections", "functools", "numpy", "random", "types"),
+    *("torch", "torch._C", "torch.nn.parameter", "torch.return_types", "torch.storage"),
+)
+# What a method may pick up as it runs: a defaultdict's factory, or a normaliser.
+_ALWAYS_THERE = (list, dict, set, int, float, *filter(inspect.isfunction, vars(normalisers).values()))
 
 # An object's class, facts, children and attributes. A child is an atom, or [the number of another object].
 Record = tuple[str, Any, list[Any], dict[str, Any]]
@@ -48,7 +54,7 @@ class Origin:
     """
 
     def __init__(self, roots: list[Any], plugins: Iterable[Any], device: str) -> None:
-        self._roots, self._code, self._device = [roots, *_FACTORIES], Code(plugins), device
+        self._roots, self._code, self._device = [roots, *_ALWAYS_THERE], Code(plugins), device
         self._numbers: dict[int, int] = {}
         self._light: dict[int, Any] = {}
         self._heavy: WeakValueDictionary[int, Any] = WeakValueDictionary()  # so that a dropped tensor is freed
@@ -111,10 +117,11 @@ class Origin:
 
     def _find(self, name: str) -> Any:
         """The class of a new object. It must come from a module that the graph already used, and run no code."""
-        module, _, path = name.partition(":")
+        module, _, path = name.replace("builtins:method", "types:MethodType").partition(":")
         with suppress(KeyError, TypeError):
             cls = reduce(lambda owner, part: vars(owner)[part], path.split("."), sys.modules[module])
-            if module in self._modules and isinstance(cls, type) and not hasattr(cls, "__del__"):
+            is_known = module in self._modules or module.startswith("ttabench.blocks.")
+            if is_known and isinstance(cls, type) and not hasattr(cls, "__del__"):
                 return cls
         raise Unsavable(f"a new object of type {path}")
 

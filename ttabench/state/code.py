@@ -30,7 +30,10 @@ class Code:
         members = _members(vars(code))
         return [code.__name__, *members], [*members.values(), *getattr(code, "__bases__", ())]
 
-    def is_users(self, module: str) -> bool:
+    def is_users(self, name: object) -> bool:
+        """Whether this names a plugin's module, or a method's, since users drop their own among them."""
+        if (module := str(name)).startswith("ttabench.methods."):
+            return True
         if module not in self._verdicts:
             top = module.partition(".")[0]
             folders = Path(getattr(sys.modules.get(top), "__file__", None) or "").parts

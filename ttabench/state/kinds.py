@@ -141,10 +141,20 @@ def _read_cell(cell: types.CellType) -> Content:
     return None, [cell.cell_contents] if cell != types.CellType() else []
 
 
-def _holding(*names: str) -> Kind:
-    return Kind(lambda thing: (None, [getattr(thing, name, None) for name in names]))
+def _holding(*names: str, make: Callable[..., Any] | None = None) -> Kind:
+    return Kind(
+        lambda thing: (None, [getattr(thing, name, None) for name in names]),
+        make and (lambda _, __, children, ___: make(*children())),
+    )
 
 
+def _partial(*fields: Any) -> partial:
+    made: Any = partial(len)
+    made.__setstate__((*fields, None))  # unlike the constructor, this keeps the very tuple and dict
+    return made
+
+
+_DTYPES = {str(dtype): dtype for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
 CONSTANT = Kind(lambda _: (None, ()))
 _MAPPING = Kind(_read_mapping, _blank, _fill_mapping)
 _KINDS: dict[Any, Kind] = {
@@ -160,8 +170,8 @@ _KINDS: dict[Any, Kind] = {
     tuple: Kind(lambda items: (None, items), lambda cls, _, children, __: _native(cls).__new__(cls, children())),
     set: Kind(_read_set, _blank, lambda members, words, *_: set.__init__(members, words)),
     frozenset: Kind(_read_set),
-    slice: Kind(lambda s: (None, [s.start, s.stop, s.step]), lambda _, __, children, ___: slice(*children())),
-    range: Kind(lambda r: ([r.start, r.stop, r.step], ()), lambda _, facts, *__: range(*facts)),
+    slice: _holding("start", "stop", "step", make=slice),
+    range: _holding("start", "stop", "step", make=range),
     bytes: Kind(lambda raw: (raw.hex(), ()), lambda _, text, *__: bytes.fromhex(text)),
     Tensor: Kind(_read_tensor, _make_tensor, _fill_tensor),
     torch.UntypedStorage: Kind(
@@ -170,7 +180,7 @@ _KINDS: dict[Any, Kind] = {
         lambda storage, facts, *_: storage.nbytes() == facts[1] or storage.resize_(facts[1]),
         _storage_bytes,
     ),
-    torch.dtype: Kind(lambda dtype: (str(dtype)[6:], ()), lambda _, name, *__: vars(torch)[name]),
+    torch.dtype: Kind(lambda dtype: (str(dtype), ()), lambda _, name, *__: _DTYPES[name]),
     torch.device: Kind(lambda device: (device.type, ()), lambda _, kind, __, device: _place(kind, device)),
     np.ndarray: Kind(_read_array, _make_array, lambda *_: None, _array_bytes),
     np.generic: Kind(
@@ -192,17 +202,15 @@ _KINDS: dict[Any, Kind] = {
         lambda _, __, children, ___: np.random.RandomState(*children()),
         lambda source, state, *_: source.set_state(state),
     ),
-    np.random.Generator: Kind(
-        lambda source: (None, [source.bit_generator]), lambda _, __, children, ___: np.random.Generator(*children())
-    ),
+    np.random.Generator: _holding("bit_generator", make=np.random.Generator),
     np.random.BitGenerator: Kind(
         lambda bits: ([_listed(bits.state), getattr(bits.seed_seq, "n_children_spawned", 0)], ()),
         fill=lambda bits, facts, *_: setattr(bits, "state", facts[0]),
     ),
     types.CellType: Kind(_read_cell, fill=lambda cell, _, children, __: setattr(cell, "cell_contents", *children())),
-    types.MethodType: _holding("__func__", "__self__"),
+    types.MethodType: _holding("__func__", "__self__", make=types.MethodType),
     types.BuiltinMethodType: _holding("__self__"),
-    partial: _holding("func", "args", "keywords"),
+    partial: _holding("func", "args", "keywords", make=_partial),
     property: _holding("fget", "fset"),
     **dict.fromkeys([staticmethod, classmethod], _holding("__func__")),
     weakref.ref: Kind(lambda reference: (None, [reference()])),
@@ -213,6 +221,7 @@ _CONSTANTS = (
     *(torch.memory_format, type(np.sum), type(threading.Lock()), type(threading.RLock()), types.EllipsisType),
     *(types.GenericAlias, types.UnionType, types.GetSetDescriptorType, types.MemberDescriptorType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, type(np.random.RandomState.randn)),
+    type(vars(inspect.Arguments)["args"]),  # a named tuple's field
 )
 _FAMILIES = (Tensor, torch.UntypedStorage, tuple, np.generic, random.Random, np.random.BitGenerator, weakref.ref)
 
