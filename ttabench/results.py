@@ -20,7 +20,7 @@ REQUIRED = ("method", "domain", "error")
 COLUMNS = (
     *("format", "run", "suite", "dataset", "model", "setting", "method", "options", "batch_size", "seed"),
     *("position", "domain", "severity", "samples", "error", "seconds", "status", "diverged_at", "rows"),
-    *("origin", "head", "images", "normalisation", "precision", "protocol", "model_hash", "data_hash"),
+    *("origin", "head", "images", "normalisation", "precision", "protocol", "model_hash", "data_hash", "code_hash"),
     *("miou", "ece", "round", "frozen", "ms_per_image", "peak_mb", "forwards", "backwards"),
     *("head_seconds", "setup_seconds", "device", "selection", "uses_source", "caveat", "finished"),
 )

@@ -1,42 +1,22 @@
 """A suite: what to run, from a YAML file with the user's flags on top."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
-
-import yaml
+from typing import Any
 
 from ttabench.errors import InputError, blame, unknown
-from ttabench.options import Count, Seed, convert
-from ttabench.registry import SUITES
+from ttabench.registry import DATASETS, MODELS
+from ttabench.report.spec import Presentation
+from ttabench.suite_file import Layer, Options, is_file_name, read_suite, typed_settings
+from ttabench.suite_file import split_list as split_list
 
-MAX_BYTES, MAX_INCLUDES = 1_000_000, 20
-Options = dict[str, list[Any]]  # each "scope.option" with the values to sweep
-
-# The type of each key. Those in _SWEPT take a list of it, or text with commas.
-_SWEPT = {
-    "methods": str,
-    "model": str,
-    "setting": str,
-    "domains": str,
-    "severity": Count,
-    "batch_size": Count,
-    "seeds": Seed,
-}
-_SINGLE = {
-    "description": str,
-    "dataset": str,
-    "head": Literal["linear", "prototype"] | None,
-    "samples": Count | None,
-    "device": str | None,
-    "precision": Literal["fp32", "tf32", "bf16"],
-    "compile": bool,
-    "keep_features": bool,
-    "selection": str,
-    **dict.fromkeys(["checkpoint", "data", "data_root", "source"], Path | None),
-}
+MAX_LEAVES = 10_000
+SCOPES = ("data", "images", "model", "head", "setting")  # whose options there are; any other scope is a method
+# A flag that gives one of these another value changes the experiment. One that picks from a list does not.
+_FIXED = ("data", "domains", "samples", "checkpoint", "head", "precision")
+_LISTED = ("setting", "severity", "batch_size")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,145 +44,183 @@ class Suite:
     selection: str = ""  # where the options were chosen, if by a search: "held-out" or "test"
     options: Options = field(default_factory=dict)  # the file's
     overrides: Options = field(default_factory=dict)  # the user's
-    own_methods: list[str] = field(default_factory=list)  # the file's, whichever the user chose
     methods_chosen: bool = False
+    label: str = ""  # of its methods' rows
+    report: Presentation = field(default_factory=Presentation)
+    origins: dict[str, str] = field(default_factory=dict)  # the file and line of each key and option
+    written: "Suite | None" = None  # this leaf without the flags
+    changes: tuple[str, ...] = ()  # how the flags alter the protocol
+    parts: tuple["Suite", ...] = ()
+
+    @property
+    def leaves(self) -> tuple["Suite", ...]:
+        """The plain suites that make up this one, each with one dataset and one model. Only they decide what runs."""
+        return self.parts or (self,)
+
+    def at(self, key: str) -> AbstractContextManager[None]:
+        """Begin any error inside with the file and the line of this key or option."""
+        return blame(self.origins[key]) if self.origins.get(key) else nullcontext()
 
 
-def load_suite(name: str | Path | None, flags: Mapping[str, Any]) -> Suite:
+def load_suite(name: str | Path | None, flags: Mapping[str, Any], *, runnable: bool = True) -> Suite:
     """The suite of that name or file. `flags` has the keys of a suite file, and None for those not given."""
-    given = _settings({key: value for key, value in flags.items() if value is not None}, Path(), spell="--{}")
+    spelt = {f"--{key.replace('_', '-')}": value for key, value in flags.items() if value is not None}
+    given = typed_settings(spelt, Path())
     name = str(name or ("folder" if "data" in given else "demo"))
-    stored = _read(_locate(name, Path()), depth=0)
-    if "data" in given:
-        if "data_root" in given:
-            raise InputError("Give either --data, for your own images, or --data-root, for the standard sets.")
-        stored = {key: value for key, value in stored.items() if key not in ("domains", "severity")}
-        stored["options"] = {key: value for key, value in stored["options"].items() if not key.startswith("data.")}
-    if "data_root" in given and stored.get("dataset") == "digits":
-        raise InputError(f"The suite {name} reads nothing from --data-root. Name another, such as --suite imagenetc.")
-    if "model" in given:
-        stored.pop("checkpoint", None)
-    settings = stored | given | {"options": stored["options"], "overrides": given["options"]}
-    if settings.get("data"):
-        settings["dataset"] = "folder"
-    suite = Suite(
-        name=Path(name).stem if _is_file_name(name) else name.lower(),
-        own_methods=stored.get("methods", []),
-        methods_chosen="methods" in given,
-        **settings,
-    )
-    if not suite.dataset:
-        raise InputError(f"The suite {name} names no dataset. Add `dataset:` or `include:` to it, or give --data.")
-    if not suite.model:
-        raise InputError("No model is named. Give --model NAME, timm:NAME or FILE.py:FUNCTION.")
-    return suite
+    if "data" in given and "data_root" in given:
+        raise InputError("Give either --data, for your own images, or --data-root, for the standard sets.")
+    block = read_suite(name)
+    leaves = _Expansion(suite_name(name), block.parts or [block.base], given).leaves()
+    for leaf in leaves if runnable else ():
+        if "data_root" in given and leaf.dataset == "digits":
+            raise InputError(
+                f"The suite {name} reads nothing from --data-root. Name another, such as --suite imagenetc."
+            )
+        if not leaf.dataset:
+            raise InputError(f"The suite {name} names no dataset. Add `dataset:` or `include:` to it, or give --data.")
+        if not leaf.model:
+            raise InputError("No model is named. Give --model NAME, timm:NAME or FILE.py:FUNCTION.")
+    if len(leaves) == 1:
+        return leaves[0]
+    models, methods = (_unique(item for leaf in leaves for item in getattr(leaf, key)) for key in ("model", "methods"))
+    loaded = {(leaf.checkpoint, *leaf.model) for leaf in leaves if leaf.checkpoint}
+    if len({checkpoint for checkpoint, _ in loaded}) < len(loaded):
+        raise InputError("--checkpoint holds the weights of one model, but several are named.")
+    return replace(leaves[0], model=models, methods=methods, parts=tuple(leaves))
 
 
-class _Loader(yaml.BaseLoader):
-    """Reads every scalar as text, for `convert` to type: YAML's own rules make `1e-3` text and `no` false."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # a few lines of aliases can stand for gigabytes
-            raise InputError(f"line {self.peek_event().start_mark.line + 1} has an alias. Use `include:` instead.")
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if (name := _key(key.value)) in seen:
-                raise InputError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}.")
-            seen.add(name)
-        return super().construct_mapping(node, deep)
+def suite_name(name: str) -> str:
+    return Path(name).stem if is_file_name(name) else name.lower()
 
 
-def _key(text: object) -> str:
-    return str(text).strip().lower().replace("-", "_")
+def same(value: Any) -> str:
+    """One text for all spellings of a value, such as `1e-3` and `0.001`."""
+    words = str(getattr(value, "__qualname__", value)).split()
+    try:
+        return " ".join([f"{float(words[0]):.12g}", *words[1:]])
+    except (ValueError, IndexError):
+        text = " ".join(words)
+        return text if "." in text or "/" in text else text.lower().replace("null", "none")
 
 
-def _is_file_name(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml"))
+def _unique(items: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(items))
 
 
-def _locate(name: str, folder: Path) -> Path:
-    path = folder / Path(name).expanduser() if _is_file_name(name) else Path(SUITES.load(name))
-    if not path.is_file():
-        raise InputError(f"The suite file {path} does not exist.")
-    return path
+def _identity(item: Any) -> Any:
+    return item.lower() if isinstance(item, str) and ".py:" not in item else item
 
 
-def _read(path: Path, depth: int) -> dict[str, Any]:
-    if depth > MAX_INCLUDES:
-        raise InputError(f"The includes of {path} form a loop, or go more than {MAX_INCLUDES} deep.")
-    with blame(str(path)):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"a suite may have at most {MAX_BYTES:,} bytes.")
-        with path.open("rb") as file:
-            content = yaml.load(file, _Loader)
-        if not isinstance(content, dict):
-            raise InputError("a suite must consist of `key: value` lines.")
-        content = {_key(key): value for key, value in content.items()}
-        if (version := content.pop("format", "1")) != "1":
-            raise InputError(f"it has format {version}, and this version of ttabench reads format 1.")
-        parent = content.pop("include", None)
-        included = parent and _locate(convert(parent, str), path.parent)
-        own = _settings(content, path.parent, spell="{}")
-    base = _read(included, depth + 1) if included else {"options": {}}
-    return base | own | {"options": base["options"] | own["options"]}
+def _merged(layers: Iterable[Layer]) -> dict[str, Any]:
+    """Later keys replace earlier ones, but options merge, and so do a report's keys, whose sentences add up."""
+    total: dict[str, Any] = {"options": {}, "origins": {}, "report": {}}
+    for layer in layers:
+        old, new = total["report"], layer.settings.get("report", {})
+        sentences = {key: _unique(old[key] + new[key]) for key in ("quirks", "notes") if key in old and key in new}
+        report = old | new | sentences | {"names": old.get("names", {}) | new.get("names", {})}
+        merged = {key: total[key] | layer.settings.get(key, {}) for key in ("options", "origins")}
+        total |= layer.settings | merged | {"report": report}
+    return total
 
 
-def _settings(content: Mapping[str, Any], folder: Path, spell: str) -> dict[str, Any]:
-    """Typed values, with relative paths taken from `folder`."""
-    settings: dict[str, Any] = {"options": {}}
-    for key, value in content.items():
-        if key not in (keys := [*_SWEPT, *_SINGLE, "options", "include", "format"]):
-            raise unknown("key", key, keys)
-        with blame(spell.format(key.replace("_", "-") if "--" in spell else key)):
-            if key == "options":
-                settings[key] = _options(value or {})
-            elif key in _SWEPT:
-                # From Python, a method may be a class and a model may be a module.
-                values = [item if callable(item) else convert(item, _SWEPT[key]) for item in split_list(value)]
-                values = [_anchored(item, folder) for item in values]
-                if len(set(values)) < len(values):
-                    raise InputError(f"{next(item for item in values if values.count(item) > 1)} is given twice.")
-                settings[key] = values
-            else:
-                value = convert(value if value != "" or key == "description" else None, _SINGLE[key])
-                settings[key] = folder / value if isinstance(value, Path) else value
-    return settings
+class _Expansion:
+    """A file's parts, split by dataset and model, with the flags applied.
+
+    A dataset, model or method that the suite has picks out its own leaves. Any other stands in for the suite's.
+    """
+
+    def __init__(self, name: str, parts: list[list[Layer]], given: dict[str, Any]) -> None:
+        self.name, self.given = name, given
+        self.written: list[tuple[Suite, list[Layer]]] = []
+        for layers in parts:
+            for leaf in self._split(layers):
+                self.written.append((leaf, layers))
+                if len(self.written) > MAX_LEAVES:
+                    raise InputError(f"The suite {name} has more than {MAX_LEAVES:,} parts, by dataset and model.")
+        self.own = {
+            key: {_identity(item) for leaf, _ in self.written for item in _listed(getattr(leaf, key))}
+            for key in ("dataset", "model", "methods")
+        }
+        self._check_conditions([layer for layers in parts for layer in layers if layer.words])
+
+    def leaves(self) -> list[Suite]:
+        leaves = [
+            leaf
+            for written, layers in self.written
+            for dataset in self._choices("dataset", written.dataset)
+            for model in self._choices("model", next(iter(written.model), None))
+            if (leaf := self._with_flags(written, layers, dataset, model))
+        ]
+        if not leaves:
+            raise InputError(f"No part of the suite {self.name} has that dataset and model, with those methods.")
+        changes = tuple(sorted({change for leaf in leaves for change in _changes(leaf)}))
+        return [replace(leaf, changes=changes) for leaf in leaves]
+
+    def _split(self, layers: list[Layer]) -> Iterator[Suite]:
+        for dataset in _merged(layer for layer in layers if layer.fits()).get("dataset", [""]):
+            for model in _merged(layer for layer in layers if layer.fits(dataset)).get("model", [None]):
+                yield self._leaf(layers, dataset, model)
+
+    def _leaf(self, layers: list[Layer], dataset: str, model: Any) -> Suite:
+        settings = _merged(layer for layer in layers if layer.fits(dataset, model))
+        settings |= {"dataset": "folder" if settings.get("data") else dataset, "model": _listed(model)}
+        return Suite(name=self.name, **settings | {"report": Presentation(**settings["report"])})
+
+    def _check_conditions(self, conditions: list[Layer]) -> None:
+        if conditions:
+            known = {*DATASETS.entries(), *MODELS.entries(), *map(str.lower, self.own["dataset"] | self.own["model"])}
+            for layer in conditions:
+                for word in frozenset().union(*layer.words) - known:
+                    if ":" not in word:  # a timm model, or one from a file
+                        raise InputError(f"{layer.origin}: {unknown('dataset or model', word, sorted(known))}")
+
+    def _choices(self, key: str, own: Any) -> list[Any]:
+        chosen = self.given.get(key, [own])
+        picked = [own] * (_identity(own) in map(_identity, chosen))
+        return picked + [item for item in chosen if _identity(item) not in {*self.own[key], _identity(own)}]
+
+    def _with_flags(self, written: Suite, layers: list[Layer], dataset: str, model: Any) -> Suite | None:
+        given, leaf = self.given, written
+        is_stand_in = _listed(model) != written.model
+        if is_stand_in or dataset != written.dataset:
+            # A stand-in takes the conditions of the model that it replaces, unless some name it.
+            is_named = any(str(model).lower() in choices for layer in layers for choices in layer.words)
+            leaf = self._leaf(layers, dataset, model if is_named else next(iter(written.model), None))
+            leaf = replace(leaf, model=_listed(model))
+        if is_stand_in:
+            leaf = replace(leaf, checkpoint=None)
+        if "data" in given:
+            options = {key: values for key, values in leaf.options.items() if not key.startswith("data.")}
+            leaf = replace(leaf, dataset="folder", domains=[], severity=[], options=options)
+        methods = leaf.methods
+        if "methods" in given:
+            own = set(map(_identity, leaf.methods))
+            is_open = not leaf.label or all(each.label for each, _ in self.written)
+            methods = [
+                method
+                for method in given["methods"]
+                if _identity(method) in own or (is_open and _identity(method) not in self.own["methods"])
+            ]
+            if leaf.label and not methods:
+                return None
+        flags = {key: value for key, value in given.items() if key not in ("dataset", "model", "options")}
+        flags |= {"methods": methods, "origins": leaf.origins | given["origins"]}
+        overrides = given.get("options", {})
+        return replace(leaf, **flags, overrides=overrides, methods_chosen="methods" in given, written=written)
 
 
-def split_list(value: Any) -> list[Any]:
-    """A list as it is, text split at its commas, or anything else alone."""
-    if isinstance(value, str):
-        value = [item.strip() for item in value.split(",") if item.strip()]
-    items = list(value) if isinstance(value, list | tuple | range) else [value]
-    if not items:
-        raise InputError("no value is given.")
-    return items
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _anchored(name: Any, folder: Path) -> Any:
-    if not isinstance(name, str) or folder == Path():
-        return name
-    return re.sub(r"([^+]+\.py)(?=:\w)", lambda file: str(folder / Path(file[1]).expanduser()), name)
-
-
-def _options(content: Any, scope: str = "") -> Options:
-    """`{tent: {lr: x}}` and `{tent.lr: x}` both as `{"tent.lr": [x]}`."""
-    if not isinstance(content, Mapping):
-        raise InputError("expected options by method, such as {tent: {lr: 1e-3}}.")
-    flat: Options = {}
-    for name, value in content.items():
-        key = f"{scope}{name}"
-        if not isinstance(value, Mapping) and "." not in key:
-            raise InputError(f"say whose option {key!r} is, as in tent.{key}.")
-        if isinstance(value, Mapping):
-            entries = _options(value, f"{key}.")
-        else:
-            with blame(key):
-                entries = {key: split_list(value)}
-        if repeated := entries.keys() & flat.keys():
-            raise InputError(f"{repeated.pop()} is set twice.")
-        flat |= entries
-    return flat
+def _changes(leaf: Suite) -> Iterator[str]:
+    """The flags that make this leaf another experiment than its file's. A method's own options change only its row."""
+    assert leaf.written is not None
+    for key in ("dataset", "model", *_FIXED, *_LISTED):
+        new, old = _listed(getattr(leaf, key)), _listed(getattr(leaf.written, key))
+        if not set(new) <= set(old) if key in _LISTED else new != old:
+            names = [item if isinstance(item, str | int | Path) else type(item).__name__ for item in new]
+            yield f"{key.replace('_', ' ')} {','.join(map(str, names)) or 'none'}"
+    for key, values in leaf.overrides.items():
+        if key.partition(".")[0] in SCOPES and not {*map(same, values)} <= {*map(same, leaf.options.get(key, []))}:
+            yield f"{key}={','.join(map(str, values))}"
