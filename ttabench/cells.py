@@ -39,12 +39,15 @@ class Cell:
 
     @property
     def overridden(self) -> list[str]:
-        """The method's options that the user has set to something that the suite has not, or has taken from a search."""
+        """The method's options that the user has given another value than the suite's, or taken out of its search."""
         return [
             key
             for key, value in self.method_options.items()
             if key in self.suite.overrides
-            and (_option(key) in self.suite.report.best_of or same(value) not in map(same, self.suite.options.get(key, [])))
+            and (
+                _option(key) in self.suite.report.best_of
+                or same(value) not in map(same, self.suite.options.get(key, []))
+            )
         ]
 
     @property

@@ -61,7 +61,9 @@ def read_manifest(path: Path) -> list[Entry]:
         content = json.loads(path.read_bytes())
         if content["format"] <= FORMAT:
             shared = {"suite": content["suite"], "planned": content["planned"]}
-            return [each | shared | {"folder": path.parent.parent / Path(each["folder"]).name} for each in content["runs"]]
+            return [
+                each | shared | {"folder": path.parent.parent / Path(each["folder"]).name} for each in content["runs"]
+            ]
     raise InputError(f"{path} has format {content['format']}, and this version of ttabench reads up to {FORMAT}.")
 
 

@@ -93,7 +93,8 @@ class _Planner:
         for key in self.suite.overrides:
             if key.partition(".")[0] not in SCOPES and not any(reaches(key, name) for name in methods):
                 raise _unreached(key, methods.values())
-        for key, leaf in {key: leaf for leaf in self.suite.leaves for key in leaf.options}.items():
+        holders = {key: leaf for leaf in self.suite.leaves for key in leaf.options}
+        for key, leaf in holders.items():
             if key.partition(".")[0] not in SCOPES and not any(reaches(key, name) for name in methods):
                 own = [name for name in (leaf.written or leaf).methods if reaches(key, name)]
                 with leaf.at(key):
