@@ -1,5 +1,6 @@
 """From a suite to its runs. Everything that can be refused is refused here, before any batch runs."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from ttabench.cells import Cell, cells, local_key, reaches
 from ttabench.compose import Composition, Values
 from ttabench.devices import choose_device
 from ttabench.errors import InputError, Unsupported, unknown
+from ttabench.models.blueprint import FORM_OPTIONS, Blueprint
 from ttabench.models.loading import load_model, model_name
 from ttabench.registry import DATASETS, METHODS, MODELS, SETTINGS
 from ttabench.runs import Run
@@ -111,7 +113,9 @@ class _Planner:
             given = cell.scope(scope)
             own = _declared(scope, owner) if given else {}
             for name in [name for name in given if name not in own]:
-                leaves = [each for leaf in self.suite.leaves for each in (leaf, leaf.written or leaf)]
+                leaves = list(self.suite.leaves)
+                if f"{scope}.{name}" not in self.suite.overrides:
+                    leaves += [leaf.written for leaf in leaves if leaf.written]
                 if any(name in _declared(scope, other) for other in _owners(leaves, scope)):
                     del given[name]
             return given
@@ -166,10 +170,14 @@ def _owners(leaves: list[Suite], scope: str) -> set[Any]:
 
 
 def _declared(scope: str, owner: Any) -> dict[str, options.Option]:
+    if scope != "model":
+        return options.declared(DATASETS.load(owner)) if scope == "data" else options.declared(SETTINGS.load(owner), 2)
     if not isinstance(owner, str) or owner.startswith("timm:"):
+        return FORM_OPTIONS if isinstance(owner, str) else {}
+    if not inspect.isroutine(function := MODELS.load(owner)) and not inspect.isclass(function):
         return {}
-    registry, positional = {"data": (DATASETS, 1), "model": (MODELS, 0), "setting": (SETTINGS, 2)}[scope]
-    return options.declared(registry.load(owner), positional)
+    is_named = inspect.signature(function).return_annotation is Blueprint
+    return options.declared(function, 0) | (FORM_OPTIONS if is_named else {})
 
 
 def _unreached(key: str, methods: Iterable[Composition]) -> InputError:
