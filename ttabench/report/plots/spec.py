@@ -9,14 +9,15 @@ from ttabench.options import convert
 
 Score = Literal["error", "accuracy"]
 Cost = Literal["ms_per_image", "peak_mb", "forwards", "backwards"]
+Measure = Literal[Score, "ece", Cost]
 
 # Each kind's own keys, with their types and defaults.
 KINDS: dict[str, dict[str, tuple[Any, str]]] = {
     "stream": {"y": (Score, "error")},
-    "sweep": {"x": (str, "batch_size"), "y": (Score | Cost | Literal["ece"], "error")},
+    "sweep": {"x": (str, "batch_size"), "y": (Measure, "error")},
     "cost": {"x": (Cost, "ms_per_image"), "y": (Score, "error")},
     "domains": {"y": (Score, "error")},
-    "means": {"y": (Score | Cost | Literal["ece"], "error")},
+    "means": {"y": (Measure, "error")},
     "entropy": {},
     "features": {},
     "transitions": {},
