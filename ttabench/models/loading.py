@@ -23,15 +23,11 @@ def load_model(model: str | nn.Module, checkpoint: Path | None, given: Mapping[s
 
 def model_loader(model: str | nn.Module, checkpoint: Path | None, given: Mapping[str, Any]) -> Callable[[], nn.Module]:
     """What loads the model. A wrong name or option is refused before that."""
-    function = _function(model)
+    function, declared = _function(model), model_options(model)
     with blame(culprit := f"The model {model_name(model)}"):
-        if isinstance(function, nn.Module) or not callable(function):
-            raise InputError("it must be a function that returns an nn.Module.")
-        own = options.declared(function, positional=0)
-        is_named = inspect.signature(function).return_annotation is Blueprint
-        values = options.resolve(own | FORM_OPTIONS if is_named else own, given, "model")
-        keywords = {name: values.pop(name) for name in own}
-        blueprint = function(**keywords) if is_named else None
+        values = options.resolve(declared, given, "model")
+        keywords = {name: values.pop(name) for name in options.declared(function, positional=0)}
+        blueprint = function(**keywords) if _gives_blueprint(function) else None
 
     def load() -> nn.Module:
         seed_everything(0)  # any weights that it leaves random are then the same each time
@@ -40,6 +36,18 @@ def model_loader(model: str | nn.Module, checkpoint: Path | None, given: Mapping
         return module.cpu().float().eval()
 
     return load
+
+
+def model_options(model: str | nn.Module) -> dict[str, options.Option]:
+    function = _function(model)
+    with blame(f"The model {model_name(model)}"):
+        if isinstance(function, nn.Module) or not callable(function):
+            raise InputError("it must be a function that returns an nn.Module.")
+        return options.declared(function, positional=0) | (FORM_OPTIONS if _gives_blueprint(function) else {})
+
+
+def _gives_blueprint(function: Any) -> bool:
+    return inspect.signature(function).return_annotation is Blueprint
 
 
 def _function(model: str | nn.Module) -> Any:
