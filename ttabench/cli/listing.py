@@ -1,19 +1,22 @@
 """`ttabench list`."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 from ttabench import registry
 from ttabench.cli.flags import command
-from ttabench.errors import describe
+from ttabench.errors import InputError, describe
+from ttabench.storage import data_root as default_data_root
 
 
 def declare(top: Any) -> None:
     flag = command(top, "list", list_entries, "List what is available.")
     flag("kind", choices=["methods", "suites", "models", "datasets", "settings"])
+    flag("--data-root", type=Path, metavar="DIR", help="where to look for datasets; default: $TTABENCH_DATA")
 
 
-def list_entries(kind: str) -> int:
+def list_entries(kind: str, data_root: Path | None) -> int:
     shelf: registry.Registry = getattr(registry, kind.upper())
     claims = shelf.entries()
     for name, (entry, *_) in claims.items():
@@ -22,5 +25,22 @@ def list_entries(kind: str) -> int:
         except (SyntaxError, ValueError, OSError) as error:
             print(f"{name} ({entry.origin}) is broken: {describe(error)}", file=sys.stderr)
         else:
-            print(f"{name:{max(map(len, claims))}}  {summary}")
+            standing = _whereabouts(name, data_root or default_data_root()) if kind == "datasets" else ""
+            print(f"{name:{max(map(len, claims))}}  {summary}{standing}")
     return 0
+
+
+def _whereabouts(dataset: str, root: Path | None) -> str:
+    if root is None:
+        return ""
+    from ttabench.data.copies import Absent, require_copy
+    from ttabench.data.homes import HOMES
+
+    if dataset not in HOMES:
+        return ""
+    try:
+        copy = require_copy(dataset, root.expanduser())
+    except InputError as error:
+        return " [not on disk]" if isinstance(error, Absent) else f" [{error}]"
+    origin = "" if copy.origin == "official" else f", {copy.origin}"
+    return f" [on disk{origin}: {copy.folder}]"

@@ -12,7 +12,7 @@ class DomainSet:
     domains: tuple[str, ...]  # in the default stream's order
     load: Callable[[str, int | None], Images]  # by domain and severity; raises InputError if any is missing
     classes: Classes
-    origin: str = "official"  # or "generated", or "user"
+    origin: str = "official"  # or "generated", "partial" or "user"
     extra_domains: tuple[str, ...] = ()  # run only when asked for
     severities: tuple[int, ...] = ()  # the last is the default
     side: int | None = None  # of the stored images, if they share one

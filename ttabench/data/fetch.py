@@ -1,89 +1,168 @@
-"""Downloading the official corruption sets."""
+"""Bringing a standard dataset into the data root. Nothing that is already there is replaced."""
 
 import shutil
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 from ttabench.data.archives import unpack
-from ttabench.data.copies import FOLDERS, GROUPS, Manifest, find_copy
-from ttabench.data.corruptions import CORRUPTIONS
-from ttabench.errors import InputError, blame, unknown
+from ttabench.data.copies import Absent, Manifest, find_copy, locate, unwrap
+from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES
+from ttabench.data.homes import GROUPS, HOMES
+from ttabench.data.offers import OFFERS, Download
+from ttabench.data.verify import faults
+from ttabench.errors import InputError, blame
 from ttabench.progress import say
 from ttabench.storage import file_digest
 
-RECORDS = "https://zenodo.org/records"
+_SCRATCH = ".downloads"
 
 
-@dataclass(frozen=True)
-class Archive:
-    record: int
-    name: str
-    size: int
-    md5: str
-    holds: tuple[str, ...]
+def fetch(
+    dataset: str, root: Path, corruptions: Sequence[str] = (), severities: Sequence[int] = (), check_hash: bool = True
+) -> Path:
+    """Download and unpack what the copy lacks, and return its folder. Only ImageNet-C can be had in parts."""
+    from filelock import FileLock
 
-
-_ARRAYS = tuple(f"{name}.npy" for name in (*CORRUPTIONS, "labels"))
-ARCHIVES = {
-    "imagenetc": [
-        Archive(2235448, "noise.tar", 22565673785, "e80562d7f6c3f8834afb1ecf27252745", CORRUPTIONS[:3]),
-        Archive(2235448, "blur.tar", 7112704951, "2d8e81fdd8e07fef67b9334fa635e45c", CORRUPTIONS[3:7]),
-        Archive(2235448, "weather.tar", 12797438995, "33ffea4db4d93fe4a428c40a6ce0c25d", CORRUPTIONS[7:11]),
-        Archive(2235448, "digital.tar", 7757510705, "89157860d7b10d5797849337ca2e5c03", CORRUPTIONS[11:]),
-    ],
-    "cifar10c": [Archive(2535967, "CIFAR-10-C.tar", 2918471680, "56bf5dcef84df0e2308c6dcbcbbd8499", _ARRAYS)],
-    "cifar100c": [Archive(3555552, "CIFAR-100-C.tar", 2918473216, "11f0ed0f1191edbf9fa23466ae6021d3", _ARRAYS)],
-}
-
-
-def fetch(dataset: str, root: Path) -> Path:
-    """Download and unpack what the copy in `root` lacks. Nothing that is already there is replaced."""
-    if dataset not in ARCHIVES:
-        raise unknown("dataset to fetch", dataset, ARCHIVES)
-    copy = find_copy(dataset, root) or root / FOLDERS[dataset]
-    if Manifest.read(copy):
+    if (corruptions or severities) and dataset != "imagenetc":
+        raise InputError(f"{HOMES[dataset].title} comes as a whole, so --domains and --severity do not apply.")
+    downloads = OFFERS[dataset].downloads
+    if dataset == "imagenetc":
+        corruptions, severities = corruptions or CORRUPTIONS, severities or SEVERITIES
+        downloads = tuple(
+            replace(each, holds=tuple(f"{name}/{s}" for name in each.holds if name in corruptions for s in severities))
+            for each in downloads
+        )
+    if Manifest.read(copy := _folder(dataset, root)):
         raise InputError(f"{copy} is a generated copy. Fetch the official one into another --data-root.")
-    needed = [archive for archive in ARCHIVES[dataset] if not all(_has(copy, name) for name in archive.holds)]
-    if needed:
-        sizes = [archive.size for archive in needed]
-        say(f"{FOLDERS[dataset]}: {sum(sizes) / 1e9:.1f} GB to download. Its terms: {RECORDS}/{needed[0].record}")
-        with blame(f"Cannot write to {copy}"):
-            copy.mkdir(parents=True, exist_ok=True)
-        downloads = root / ".downloads"
-        room = shutil.disk_usage(copy).free + sum(path.stat().st_size for path in downloads.glob("*"))
-        if room < sum(sizes) + max(sizes):
-            raise InputError(
-                f"{copy} needs {(sum(sizes) + max(sizes)) / 1e9:.1f} GB, but has {room / 1e9:.1f} GB free."
-            )
-        for archive in needed:
-            _install(_download(archive, downloads), copy, FOLDERS[dataset])
-    return copy
+    # The lists come first: with them, a copy in another tool's layout may prove whole.
+    for group in ([each for each in downloads if each.is_list], [each for each in downloads if not each.is_list]):
+        if _lacking(group, dataset, root) and faults(dataset, root, corruptions, severities):
+            with blame(f"Cannot write to {root}"):
+                (root / _SCRATCH).mkdir(parents=True, exist_ok=True)
+            with FileLock(root / _SCRATCH / f"{dataset}.lock"):
+                _bring(_lacking(group, dataset, root), dataset, root, check_hash)
+    if found := faults(dataset, root, corruptions, severities):
+        raise InputError(_advice(found[0], dataset, root))
+    return _folder(dataset, root)
 
 
-def _has(copy: Path, name: str) -> bool:
-    return any((copy / group / name).exists() for group in ("", *GROUPS))
+def _folder(dataset: str, root: Path) -> Path:
+    return find_copy(dataset, root) or root / HOMES[dataset].folder
 
 
-def _download(archive: Archive, downloads: Path) -> Path:
+def _lacking(downloads: Sequence[Download], dataset: str, root: Path) -> list[Download]:
+    """The downloads that are needed, each with only the `holds` that the copy lacks."""
+    copy = _folder(dataset, root)
+
+    def has(path: Path) -> bool:
+        return bool(
+            locate(copy, *(str(group / path) for group in ("", *GROUPS))) if path.name else unwrap(HOMES[dataset], copy)
+        )
+
+    rests = [replace(each, holds=tuple(h for h in each.holds if not has(Path(h, each.part)))) for each in downloads]
+    return [each for each in rests if each.holds]
+
+
+def _advice(fault: InputError, dataset: str, root: Path) -> str:
+    offer, title = OFFERS[dataset], HOMES[dataset].title
+    if not offer.by_hand:
+        return f"{fault}\nNothing that is there is replaced: to fetch a part again, delete it first."
+    cause = f"{fault}\n" if find_copy(dataset, root) or not isinstance(fault, Absent) else ""
+    steps = offer.by_hand.format(copy=_folder(dataset, root))
+    return f"{cause}{title} must be got by hand (terms: {offer.terms}). From {offer.page}, {steps}."
+
+
+def _bring(downloads: list[Download], dataset: str, root: Path, check_hash: bool) -> None:
+    offer, home, scratch = OFFERS[dataset], HOMES[dataset], root / _SCRATCH
+    own = {each: locate(root, each.name, f"{home.folder}/{each.name}") for each in downloads}
+    if closed := [each for each in downloads if not each.url and not own[each]]:
+        files = " and ".join(f"{each.name} (about {_size(each.megabytes)})" for each in closed)
+        raise InputError(
+            f"{home.title} needs an account (terms: {offer.terms}). From {offer.page}, download {files} into {root}. "
+            "Then this command will unpack them."
+        )
+    if remote := [each.megabytes for each in downloads if not own[each]]:
+        say(f"{home.title}: about {_size(sum(remote))} to download into {root}. Terms: {offer.terms}; see {offer.page}")
+    shutil.rmtree(staging := scratch / dataset, ignore_errors=True)  # what a killed process left
+    begun = sum(path.stat().st_size for each in downloads for path in scratch.glob(f"{each.name}*"))
+    needed = sum(each.megabytes * _share(each, offer.downloads) for each in downloads) + max(remote, default=0)
+    if (room := (shutil.disk_usage(root).free + begun) / 1e6) < needed:
+        raise InputError(f"{home.title} needs about {_size(needed)}, but {root} has {_size(room)} free.")
+    for each in downloads:
+        file = own[each] or _download(each, root)
+        if check_hash:
+            _check(each, file, is_own=bool(own[each]))
+        try:
+            _install(each, file, staging, dataset, root)
+        except InputError:
+            if not own[each] and not (each.digest and check_hash):  # nothing vouches for it, so get it afresh
+                file.unlink()
+            raise
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        if not own[each]:
+            file.unlink()
+
+
+def _share(download: Download, offered: Sequence[Download]) -> float:
+    """Of the archive that is kept, where only some severities are."""
+    whole = next(each for each in offered if each.name == download.name)
+    return len(download.holds) / len(whole.holds) / (len(SEVERITIES) if download.holds[0][-1:].isdigit() else 1)
+
+
+def _size(megabytes: float) -> str:
+    return f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes:.3g} MB"
+
+
+def _download(download: Download, root: Path) -> Path:
     import gdown
 
-    url, path = f"{RECORDS}/{archive.record}/files/{archive.name}?download=1", downloads / archive.name
-    with blame(f"The download of {url} stopped, and the same command will resume it"):
-        downloads.mkdir(exist_ok=True)
-        gdown.download(url, str(path), resume=True, use_cookies=False)
-    if (found := file_digest(path, "md5")) != archive.md5:
-        path.unlink()
-        raise InputError(f"{url} arrived with MD5 {found}, not {archive.md5}, and was deleted. Try again.")
+    path = root / _SCRATCH / download.name
+    stopped = (
+        f"The download of {download.url} stopped. The same command will resume it, or will use the file if you "
+        f"save it as {root / download.name}. The cause"
+    )
+    with blame(stopped), redirect_stdout(sys.stderr):
+        gdown.download(download.url, str(path), resume=True, use_cookies=False, timeout=120)
     return path
 
 
-def _install(archive: Path, copy: Path, top_folder: str) -> None:
-    say(f"Unpacking {archive.name}")
-    with TemporaryDirectory(dir=copy, prefix=".") as staging:
-        unpack(archive, Path(staging))
-        unpacked = Path(staging, top_folder) if Path(staging, top_folder).is_dir() else Path(staging)
-        for path in list(unpacked.iterdir()):
-            if not _has(copy, path.name):
-                path.rename(copy / path.name)
-    archive.unlink()
+def _check(download: Download, file: Path, is_own: bool) -> None:
+    algorithm = "md5" if len(download.digest) == 32 else "sha256"
+    if download.digest and (found := file_digest(file, algorithm)) != download.digest:
+        if not is_own:
+            file.unlink()
+        raise InputError(
+            f"{file if is_own else download.url} has the {algorithm.upper()} {found}, not {download.digest}. "
+            f"{'Delete it' if is_own else 'It was deleted'}; try again. If its makers have changed the file and you "
+            "trust it, add --ignore-hash."
+        )
+
+
+def _install(download: Download, file: Path, staging: Path, dataset: str, root: Path) -> None:
+    copy, home = _folder(dataset, root), HOMES[dataset]
+    unpacked: Path | None = staging / home.folder
+    assert unpacked
+    with blame(f"Cannot write to {root}"):
+        unpacked.mkdir(parents=True)
+        if download.is_list:
+            shutil.copyfile(file, unpacked / download.name)
+    if not download.is_list:
+        say(f"Unpacking {download.name}")
+        unpack(file, unpacked, lambda path: _is_within(path, download.holds))
+        unpacked = unwrap(home, unpacked)
+    if unpacked is None or not all((unpacked / name).exists() for name in download.holds):
+        raise InputError(f"{download.name} does not hold {', '.join(download.holds) or home.title}.")
+    with blame(f"Cannot write to {copy}"):
+        for name in download.holds:
+            # A whole copy cannot take the place of a folder that holds something else, such as its archive.
+            target = copy / home.folder if not name and any(copy.glob("*")) else copy / name / download.part
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (unpacked / name).rename(target)
+
+
+def _is_within(path: PurePosixPath, holds: Sequence[str]) -> bool:
+    return any(not name or f"/{name}/" in f"/{path}/" for name in holds)

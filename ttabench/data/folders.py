@@ -1,12 +1,13 @@
 """Images in class folders: the user's own domains, and clean source data."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ttabench.data.classes import Classes, find_classes
-from ttabench.data.corruptions import CORRUPTIONS
+from ttabench.data.classes import Classes, find_classes, imagenet_classes
+from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT
 from ttabench.data.domain_set import DomainSet
 from ttabench.data.images import ImageFiles
 from ttabench.errors import InputError, blame
@@ -49,11 +50,23 @@ def labelled_files(folder: Path, listing: Listing, classes: Classes) -> ImageFil
 def clean_images(folder: Path, classes: Classes) -> tuple[ImageFiles, Classes]:
     """`folder/<class>/<images>`, labelled as `classes` says or, where that has no names, as the folder does."""
     listing = list_classes(folder)
+    if classes.mask and not set(listing) <= set(map(str, range(len(classes.mask)))):  # they are ImageNet's classes
+        return within_mask(labelled_files(folder, listing, imagenet_classes()), classes), classes
     if not classes.names and (found := find_classes(folder, listing)).names:
         if classes.count not in (None, found.count):
             raise InputError(f"{folder} has {found.count} classes ({found.rule}), but {classes.count} are needed.")
         classes = found
     return labelled_files(folder, listing, classes), classes
+
+
+def within_mask(images: ImageFiles, classes: Classes) -> ImageFiles:
+    """Of images with ImageNet's labels, those of these classes, with these classes' labels."""
+    if not classes.mask:
+        return images
+    kept = images.take(np.isin(images.labels, classes.mask))
+    if not len(kept):
+        raise InputError(f"{images.folder} has none of the classes that are needed ({classes.rule}).")
+    return replace(kept, labels=np.searchsorted(classes.mask, kept.labels))
 
 
 def open_folder(root: Path) -> DomainSet:
@@ -62,8 +75,8 @@ def open_folder(root: Path) -> DomainSet:
     listings = {domain: list_classes(root / domain) for domain in domains}
     if not any(listings.values()):
         raise InputError(f"{root} has no images in the layout {root}/<domain>/<class>/<images>.")
-    if set(domains) <= set(CORRUPTIONS):
-        domains.sort(key=CORRUPTIONS.index)
+    if set(domains) <= set(order := CORRUPTIONS + HELD_OUT):
+        domains.sort(key=order.index)
     classes = find_classes(root, {name for listing in listings.values() for name in listing})
     return DomainSet(
         domains=tuple(domains),

@@ -17,11 +17,12 @@ from PIL import Image
 
 from ttabench.data.archives import unpack
 from ttabench.data.classes import Classes, imagenet_classes
-from ttabench.data.copies import FOLDERS, Manifest, find_copy
+from ttabench.data.copies import Manifest, find_copy
 from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES, corrupt
 from ttabench.data.corruptions.frost import read_photos
 from ttabench.data.folders import clean_images, contents
 from ttabench.data.geometry import Geometry
+from ttabench.data.homes import HOMES
 from ttabench.data.images import ImageFiles
 from ttabench.errors import InputError, blame, unknown
 from ttabench.progress import track
@@ -73,7 +74,7 @@ def generate(
         if corruption not in CORRUPTIONS + HELD_OUT:
             raise unknown("corruption", corruption, CORRUPTIONS + HELD_OUT)
     if like != "imagenetc" and set(severities) != set(SEVERITIES):
-        raise InputError(f"{FOLDERS[like]} keeps all five severities in one file, so --severity does not apply.")
+        raise InputError(f"{HOMES[like].title} keeps all five severities in one file, so --severity does not apply.")
     classes = imagenet_classes() if like == "imagenetc" else Classes(10 if like == "cifar10c" else 100)
     frost = digest(*(photo.tobytes() for photo in read_photos(frost_photos, 1.0))) if frost_photos else "drawn"
     with _class_folders(clean) as folder:
@@ -148,7 +149,7 @@ def _class_folders(clean: Path) -> Iterator[Path]:
 def _open_copy(root: Path, recipe: Manifest) -> tuple[Path, Manifest]:
     copy = find_copy(recipe.like, root)
     if copy is None:
-        copy = root / FOLDERS[recipe.like]
+        copy = root / HOMES[recipe.like].folder
         with blame(f"Cannot write to {copy}"):
             recipe.write(copy)
     manifest = Manifest.read(copy)

@@ -1,36 +1,37 @@
 """ImageNet-C: `<corruption>/<severity>/<WordNet id>/<images>`."""
 
-import hashlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from ttabench.data.classes import imagenet_classes
-from ttabench.data.copies import GROUPS, Manifest, require_copy
+from ttabench.data.copies import Copy, require_copy
 from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES
 from ttabench.data.domain_set import DomainSet
-from ttabench.data.folders import Listing, labelled_files, list_classes
+from ttabench.data.folders import labelled_files, list_classes
+from ttabench.data.homes import GROUPS
+from ttabench.data.imagenet import MARGIN, imagenet_source
 from ttabench.data.images import ImageFiles
-from ttabench.errors import InputError, some
+from ttabench.data.official import lines_md5, miscount
+from ttabench.errors import InputError
 
 ALL, STANDARD = 50_000, 5_000
 STANDARD_MD5 = "8de8bbba2cf05cb54190e49247375985"  # of RobustBench's list of paths
 
 
 def open_imagenetc(root: Path | None, standard: bool) -> DomainSet:
-    copy, manifest = require_copy("imagenetc", root)
+    copy = require_copy("imagenetc", root)
 
     def load(corruption: str, severity: int | None) -> ImageFiles:
-        if manifest:
-            manifest.require(copy, corruption, severity)
-        places = [copy / group / corruption / str(severity) for group in ("", *GROUPS)]
-        folder = next(filter(Path.is_dir, places), None)
-        if folder is None:
-            raise InputError(f"This copy of ImageNet-C is incomplete: {places[0]} is missing.")
-        listing = list_classes(folder)
-        images = labelled_files(folder, listing, imagenet_classes())
-        return _generated(images, manifest) if manifest else _official(images, listing, standard)
+        if copy.manifest:
+            copy.manifest.require(copy.folder, corruption, severity)
+        folder = copy.place(*(str(Path(group, corruption, str(severity))) for group in ("", *GROUPS)))
+        images = labelled_files(folder, list_classes(folder), imagenet_classes())
+        if copy.manifest and len(images) != copy.manifest.images:
+            raise InputError(f"{folder} has {len(images):,} images, but {copy.manifest.images:,} were generated.")
+        return _official(copy, images, standard) if copy.origin == "official" else images
 
     return DomainSet(
         domains=CORRUPTIONS,
@@ -38,10 +39,11 @@ def open_imagenetc(root: Path | None, standard: bool) -> DomainSet:
         severities=SEVERITIES,
         load=load,
         classes=imagenet_classes(),
-        origin="generated" if manifest else "official",
+        origin=copy.origin,
         side=224,
         tags=("imagenet",),
-        source_margin=256 / 224,
+        find_source=partial(imagenet_source, root, imagenet_classes()),
+        source_margin=MARGIN,
     )
 
 
@@ -53,26 +55,14 @@ def standard_positions() -> np.ndarray:
     return torch.randperm(ALL, generator=random)[:STANDARD].numpy()
 
 
-def _generated(images: ImageFiles, manifest: Manifest) -> ImageFiles:
-    if len(images) != manifest.images:
-        raise InputError(f"{images.folder} has {len(images):,} images, but {manifest.images:,} were generated.")
-    return images
-
-
-def _official(images: ImageFiles, listing: Listing, standard: bool) -> ImageFiles:
+def _official(copy: Copy, images: ImageFiles, standard: bool) -> ImageFiles:
     positions = standard_positions()
     if len(images) == STANDARD and standard:
         positions = positions.argsort().argsort()  # a copy with only those: the k-th smallest is the k-th path
-    elif len(images) != ALL:
-        counts = {name: len(listing.get(name, [])) for name in imagenet_classes().names}
-        wrong = some(f"{name} has {count}" for name, count in counts.items() if count != ALL // 1000)
-        raise InputError(
-            f"This copy of ImageNet-C is incomplete: {images.folder} has {len(images):,} images, not {ALL:,}"
-            f"{f' or the standard {STANDARD:,}' if standard else ''}. Each class should have {ALL // 1000}, but "
-            f"{wrong}. To run on a set of your own, use --data."
-        )
+    elif fault := miscount(images, imagenet_classes(), ALL):
+        copy.refuse(fault + f", or just the standard {STANDARD:,}" * standard, images)
     chosen = images.take(positions)
-    if hashlib.md5("\n".join(chosen.keys).encode(), usedforsecurity=False).hexdigest() != STANDARD_MD5:
+    if lines_md5(chosen.keys) != STANDARD_MD5:
         raise InputError(
             f"The files in {images.folder} are not ImageNet-C's: their names do not give the standard "
             f"{STANDARD:,} images. To run on a set of your own, use --data."

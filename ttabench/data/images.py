@@ -1,18 +1,13 @@
 """Labelled images that are read one at a time, as uint8 arrays [height, width, 3]."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from PIL import Image
 
-from ttabench.cache import cached
-from ttabench.errors import blame
+from ttabench.data.files import files_digest, image_shape, read_rgb
 from ttabench.seeding import generator
 from ttabench.storage import digest
 
@@ -77,35 +72,10 @@ class ImageFiles(Images):
     folder: Path
 
     def read(self, index: int) -> np.ndarray:
-        with self._open(index) as image:
-            if image.mode.startswith("I;16"):  # Pillow's conversion would clip these, not scale them
-                return np.dstack([np.asarray(image) >> 8] * 3).astype(np.uint8)
-            return np.asarray(image.convert("RGB"))
+        return read_rgb(self.folder / self.keys[index])
 
     def shapes(self) -> set[tuple[int, ...]]:
-        def shape(index: int) -> tuple[int, ...]:
-            with self._open(index) as image:
-                return image.height, image.width
-
-        return set(map(shape, range(len(self))))
+        return {image_shape(self.folder / key) for key in self.keys}
 
     def fingerprint(self) -> str:
-        def of_files(keys: np.ndarray) -> str:
-            return digest([digest((self.folder / key).read_bytes()) for key in keys])
-
-        def of_content() -> bytes:
-            with ThreadPoolExecutor() as pool:
-                return digest(list(pool.map(of_files, np.array_split(self.keys, len(self) // 256 + 1)))).encode()
-
-        with blame(f"An image in {self.folder} cannot be read"):
-            # As git does: files are read again only if their size or times have changed.
-            stats = ((self.folder / key).stat() for key in self.keys)
-            stamps = np.fromiter(((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats), dtype=(np.int64, 3))
-            key = digest(self.folder.resolve(), self.keys.tolist(), stamps.tobytes())
-            return digest(self.labels.tobytes(), cached("fingerprints", key, of_content))
-
-    @contextmanager
-    def _open(self, index: int) -> Iterator[Image.Image]:
-        path = self.folder / self.keys[index]
-        with blame(f"The image {path} cannot be read"), Image.open(path) as image:
-            yield image
+        return digest(self.labels.tobytes(), files_digest(self.folder, self.keys))

@@ -1,0 +1,77 @@
+"""Finding out what a copy of a dataset lacks, and which of its files are damaged."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from ttabench import options
+from ttabench.data import DomainSet, Images, Scenes
+from ttabench.data.copies import Absent, Incomplete
+from ttabench.errors import InputError, unknown
+from ttabench.registry import DATASETS
+
+
+@dataclass
+class Finding:
+    """Of one domain at one severity."""
+
+    name: str
+    images: Images | None = None
+    faults: list[InputError] = field(default_factory=list)
+
+
+def open_dataset(name: str, root: Path | None, given: Mapping[str, Any]) -> DomainSet:
+    """The dataset as it is on disk. One that can download itself is told not to."""
+    declared = options.declared(opener := DATASETS.load(name))
+    return opener(
+        root, **options.resolve(declared, {**given} | dict.fromkeys({"download"} & declared.keys(), False), "data")
+    )
+
+
+def survey(dataset: DomainSet, domains: Sequence[str], severities: Sequence[int]) -> Iterator[Finding]:
+    """Index the chosen domains. Unless chosen, those that a run takes only on request may be absent."""
+    known = (*dataset.domains, *dataset.extra_domains)
+    if strangers := [name for name in domains if name not in known]:
+        raise unknown("domain", strangers[0], known)
+    if unheard := [level for level in severities if level not in dataset.severities]:
+        raise unknown("severity", unheard[0], map(str, dataset.severities))
+    levels: Sequence[int | None] = severities or dataset.severities or [None]
+    for domain, severity in product(domains or known, levels):
+        finding = Finding(f"{domain}/{severity}" if severity else domain)
+        try:
+            finding.images = dataset.load(domain, severity)
+        except InputError as fault:
+            is_needed = (domains or domain in dataset.domains) and (severities or severity == levels[-1])
+            if isinstance(fault, Absent) and not is_needed:
+                continue
+            finding.images, finding.faults = fault.found if isinstance(fault, Incomplete) else None, [fault]
+        yield finding
+
+
+def faults(name: str, root: Path, domains: Sequence[str], severities: Sequence[int]) -> list[InputError]:
+    """What a run on the copy would be refused for."""
+    try:
+        dataset = open_dataset(name, root, {})
+    except InputError as fault:
+        return [fault]
+    return [fault for finding in survey(dataset, domains, severities) for fault in finding.faults]
+
+
+def damage(images: Images) -> list[InputError]:
+    """Decode every image and mask."""
+
+    readers = [images.read, images.read_mask] if isinstance(images, Scenes) else [images.read]
+
+    def attempt(indices: range) -> Iterator[InputError]:
+        for index, read in product(indices, readers):
+            try:
+                read(index)
+            except InputError as fault:
+                yield fault
+
+    with ThreadPoolExecutor() as pool:
+        chunks = (range(len(images))[start : start + 64] for start in range(0, len(images), 64))
+        return [fault for found in pool.map(list, map(attempt, chunks)) for fault in found]
