@@ -47,8 +47,8 @@ def test_classes_txt(text, cli):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("cat\ndog\nfoxx", ["'fox'", "foxx"]),
-        ("cat\ndog\nfox\nCat", ["2 times"]),
+        ("cat\ndog\nfoxx", ["'fox'", "'foxx', on line 3"]),
+        ("cat\ndog\nfox\nCat", ["line 4", "line 1"]),
         ("Classes\ncat\ndog\nfox", ["4 classes"]),
     ],
 )

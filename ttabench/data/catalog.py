@@ -54,9 +54,9 @@ def imagenet_sketch(root: Path | None) -> DomainSet:
     return open_imagenet(root, "imagenet_sketch")
 
 
-def imagenette(root: Path | None, *, download: bool = True) -> DomainSet:
+def imagenette(root: Path | None) -> DomainSet:
     """3,925 photos of ten ImageNet classes under ImageNet-C's corruptions. Downloads itself."""
-    return open_imagenette(root, download)
+    return open_imagenette(root)
 
 
 def imagenet(root: Path | None) -> DomainSet:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
 from ttabench.cache import cached
 from ttabench.errors import InputError, blame
@@ -21,7 +21,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF")
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
+def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
     """The image, not yet decoded. Whatever goes wrong with it is blamed on the file."""
     with blame(f"The image {path} cannot be read"):
         try:

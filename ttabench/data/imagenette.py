@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from huggingface_hub import constants as hub
 from PIL import Image
 
 from ttabench.data.classes import imagenet_subset
 from ttabench.data.copies import find_copy, require_copy
 from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES, corrupt
 from ttabench.data.domain_set import DomainSet
+from ttabench.data.fetch import fetch
 from ttabench.data.geometry import Geometry
 from ttabench.data.imagenet import MARGIN
 from ttabench.data.images import ImageFiles
@@ -43,11 +45,9 @@ class _Corrupted(ImageFiles):
         return digest(super().fingerprint(), self.keys.tolist(), self.corruption, self.severity)
 
 
-def open_imagenette(root: Path | None, download: bool) -> DomainSet:
+def open_imagenette(root: Path | None) -> DomainSet:
     root = root or DEFAULT_ROOT
-    if download and not find_copy("imagenette", root):
-        from ttabench.data.fetch import fetch
-
+    if not find_copy("imagenette", root) and not hub.HF_HUB_OFFLINE:  # which also stops downloads of weights
         fetch("imagenette", root)
     copy, classes = require_copy("imagenette", root), imagenet_subset("imagenette")
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image
-from torchvision.io import decode_png
 
 from ttabench.data.files import files_digest, open_image, read_rgb
 from ttabench.data.images import Scenes
@@ -32,11 +30,10 @@ class SceneFiles(Scenes):
         return self._framed(read_rgb(self.folder / self.keys[index]), Image.Resampling.BICUBIC, 0)
 
     def read_mask(self, index: int) -> np.ndarray:
-        path = self.folder / self.masks[self.keys[index]]
-        with open_image(path) as mask:
-            if self.in_red:  # Pillow would keep only the high byte of each value, which is 0
-                values = decode_png(torch.from_numpy(np.fromfile(path, np.uint8)))[0].numpy()
-            elif (values := np.asarray(mask)).ndim != 2:
+        with open_image(self.folder / self.masks[self.keys[index]]) as mask:
+            # Pillow keeps the high byte of 16-bit RGB, which is 0 here. With the order reversed it keeps the low one.
+            mask.tile = [tile._replace(args="RGB;16L") if tile.args == "RGB;16B" else tile for tile in mask.tile]
+            if (values := np.asarray(mask.getchannel("R") if self.in_red else mask)).ndim != 2:
                 raise InputError("a mask must hold class numbers, but this one holds colours.")
         classes = np.full(256, _UNSCORED, np.uint8)
         for label, ids in enumerate(self.ids):

@@ -9,7 +9,8 @@ from typing import Any
 
 from ttabench import options
 from ttabench.data import DomainSet, Images, Scenes
-from ttabench.data.copies import Absent, Incomplete
+from ttabench.data.copies import Absent, Incomplete, require_copy
+from ttabench.data.homes import HOMES
 from ttabench.errors import InputError, unknown
 from ttabench.registry import DATASETS
 
@@ -24,11 +25,10 @@ class Finding:
 
 
 def open_dataset(name: str, root: Path | None, given: Mapping[str, Any]) -> DomainSet:
-    """The dataset as it is on disk. One that can download itself is told not to."""
-    declared = options.declared(opener := DATASETS.load(name))
-    return opener(
-        root, **options.resolve(declared, {**given} | dict.fromkeys({"download"} & declared.keys(), False), "data")
-    )
+    opener = DATASETS.load(name)
+    if name.lower() in HOMES:
+        require_copy(name.lower(), root)  # so that one which can download itself does not
+    return opener(root, **options.resolve(options.declared(opener), given, "data"))
 
 
 def survey(dataset: DomainSet, domains: Sequence[str], severities: Sequence[int]) -> Iterator[Finding]:
