@@ -20,6 +20,7 @@ class AlphaBN(Source):
     cross_term: bool = False
 
     role = "normaliser"
+    static = True
     standing = "checked against a peer's code"
 
     def __post_init__(self) -> None:

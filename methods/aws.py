@@ -32,6 +32,7 @@ class AWS:
     ssl_head_lr_scale: NonNegative = 10.0
     ssl_encoder_momentum: Fraction = 1.0
 
+    static = True
     standing = "checked against the authors' code, but for variant=paper"
     presets = {
         "": {"lr": "1e-4 per 64"},
@@ -73,7 +74,7 @@ class AWS:
         if self.kd_weight or self.ml_weight:
             # Until the first update the two encoders are one. A second pass would differ by rounding
             # alone, which normalized_l2 turns into a full-size gradient.
-            reference = self.ssl_encoder(images) if self.updated else features.detach()
+            reference = blocks.reused(self.ssl_encoder, images) if self.updated else features.detach()
             loss = loss + self.kd_weight * self.distillation(features, reference)
             loss = loss + self.ml_weight * self.mutual_learning(logits, self.ssl_head(reference))
         blocks.descend(self.optimizer, loss)

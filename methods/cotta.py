@@ -59,7 +59,7 @@ class AveragedTeaching:
     def is_unsure(self, images: Tensor) -> bool:
         if not 0 < self.confidence_threshold <= 1:
             return self.confidence_threshold > 1
-        return bool(self.anchor(images).softmax(1).amax(1).mean() < self.confidence_threshold)
+        return bool(blocks.reused(self.anchor, images).softmax(1).amax(1).mean() < self.confidence_threshold)
 
     def view(self, images: Tensor) -> Tensor:
         if self.augment_space == "pixel":

@@ -19,6 +19,7 @@ class IABN(Source):
     iabn_k: NonNegative = 4.0
 
     role = "normaliser"
+    stateless = static = True
     standing = "checked against the authors' code"
     caveat = "The published figures of IABN and NOTE use source models that were trained with IABN layers."
 

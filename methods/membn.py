@@ -4,39 +4,18 @@ The order of the steps and the memory statistics are the supplement's. The shift
 development snapshot by the first author. The value of `shift_threshold` is in no source.
 """
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ttabench import blocks
-from ttabench.blocks import BatchNorm, Count, Fraction, NonNegative, Positive
+from ttabench.blocks import BatchNorm, Count, Fraction, MomentQueue, NonNegative, Positive
 
 from .source import Source
-
-
-class _Memory:
-    """One layer's queue of batch moments [entries, 2, channels], and the moments of their union."""
-
-    def __init__(self, source: Tensor) -> None:
-        self.source = self.pooled = source
-        self.queue = source[None][:0]
-
-    def push(self, moments: Tensor, size: int) -> None:
-        self.queue = torch.cat([self.queue, moments[None]])[-size:]
-        self.pooled = self.queue.mean(0)
-        self.pooled[1] += (self.queue[:, 0] - self.pooled[0]).square().mean(0)
-
-    def clear(self) -> None:
-        self.queue = self.queue[:0]
-
-    def is_outlier(self, moments: Tensor, threshold: float) -> bool:
-        """Whether the means, or the deviations, are unusually far from the pooled ones, by the entries' standard."""
-        gaps = (_with_deviation(torch.cat([self.queue, moments[None]])) - _with_deviation(self.pooled)).norm(dim=-1)
-        spread, usual = torch.std_mean(gaps[:-1], 0)
-        spread = torch.maximum(spread, 1e-3 * usual).clamp(min=1e-6)  # identical entries would give 0/0
-        return bool(((gaps[-1] - usual).abs() > threshold * spread).any())
 
 
 @dataclass(eq=False)
@@ -62,44 +41,47 @@ class MemBN(Source):
 
     def __post_init__(self) -> None:
         layers = blocks.require_batch_norms(self.model)
-        self.memories = {layer: _Memory(blocks.running_moments(layer)) for layer in layers}
+        self.sources = {layer: blocks.running_moments(layer).numpy(force=True) for layer in layers}
+        self.memories = {layer: MomentQueue(self.memory_size, self.sources[layer]) for layer in layers}
         blocks.set_normaliser(self.model, self.normalise)
         self.counters = {"shifts_detected": 0}
 
+    @np.errstate(all="ignore")  # the harness reports a run that diverges
     def normalise(self, x: Tensor, layer: BatchNorm) -> Tensor:
-        memory, batch = self.memories[layer], blocks.channel_moments(x)
+        observed = blocks.channel_moments(x)
+        batch, source, memory = observed.numpy(force=True), self.sources[layer], self.memories[layer]
         if not blocks.is_read_only():
             if self.detects_shift(memory, batch):
                 self.counters["shifts_detected"] += 1
                 for each in self.memories.values():
                     each.clear()
-            memory.push(batch, self.memory_size)
-        pooled = memory.pooled if len(memory.queue) else batch
+            memory.push(batch)
+        pooled = memory.pooled if memory else batch
         if self.weighting == "note":
-            moments = blocks.shrink_moments(pooled, memory.source, x[0, 0].numel(), self.iabn_k, layer.eps)
+            pair = observed.new_tensor(np.array([pooled, source]))
+            moments = blocks.shrink_moments(pair[0], pair[1], x[0, 0].numel(), self.iabn_k, layer.eps)
         else:
-            weight = self.source_weight if self.weighting == "constant" else self.adaptive_weight(memory, batch)
-            moments = blocks.mix_moments(memory.source, pooled, weight, cross_term=self.cross_term)
-        return blocks.renormalise(x, layer, moments, batch) if self.renorm else blocks.normalise(x, layer, moments)
+            weight = self.source_weight if self.weighting == "constant" else self.adaptive_weight(batch, source, memory)
+            mixed = blocks.mix_moments(source, pooled, weight, cross_term=self.cross_term)
+            moments = torch.from_numpy(mixed).to(x.device, non_blocking=True)
+        return blocks.renormalise(x, layer, moments, observed) if self.renorm else blocks.normalise(x, layer, moments)
 
-    def detects_shift(self, memory: _Memory, batch: Tensor) -> bool:
-        if self.shift_threshold is None or len(memory.queue) < max(2, min(11, self.memory_size)):
+    def detects_shift(self, memory: MomentQueue, batch: np.ndarray) -> bool:
+        """Whether the means, or the deviations, are unusually far from the pooled ones, by the entries' standard."""
+        if self.shift_threshold is None or len(memory) < max(2, min(11, self.memory_size)):
             return False
-        return memory.is_outlier(batch, self.shift_threshold)
+        for distance, others in zip(*memory.distances(batch), strict=True):
+            usual = float(others.sum()) / len(others)
+            spread = math.sqrt((others - usual) @ (others - usual) / (len(others) - 1))
+            if abs(distance - usual) > self.shift_threshold * max(spread, 1e-3 * usual, 1e-6):  # floors against 0/0
+                return True
+        return False
 
-    def adaptive_weight(self, memory: _Memory, batch: Tensor) -> Tensor | float:
+    def adaptive_weight(self, batch: np.ndarray, source: np.ndarray, memory: MomentQueue) -> float:
         """The source weighs more the nearer the batch is to it than to the memory."""
-        if len(memory.queue) <= 1:
+        if len(memory) <= 1:
             return 0.5
-        moments = torch.stack([batch, memory.source, memory.pooled])
-        if self.distance == "std":
-            moments = _with_deviation(moments)
-        to_source, to_memory = (moments[1:] - moments[0]).norm(dim=-1).sum(-1)
-        total = to_source + to_memory
-        return torch.where(total == 0, 0.5, (to_memory / total) ** self.gamma)
-
-
-def _with_deviation(moments: Tensor) -> Tensor:
-    """Moments [..., 2, channels] with the standard deviation in place of the variance."""
-    mean, variance = moments.unbind(-2)
-    return torch.stack([mean, variance.sqrt()], -2)
+        measure = blocks.with_deviation if self.distance == "std" else np.asarray
+        gaps = np.array([measure(source), measure(memory.pooled)]) - measure(batch)
+        to_source, to_memory = map(sum, np.sqrt(np.vecdot(gaps, gaps)).tolist())
+        return (to_memory / (to_source + to_memory)) ** self.gamma if to_source + to_memory else 0.5

@@ -16,6 +16,7 @@ class RPL(Tent):
     descent: Descent = Descent(lr=5e-4)
     q: Positive = 0.8
 
+    static = True
     standing = "checked against a peer's code"
     presets = {"cifar": CIFAR_ADAM}
 

@@ -11,6 +11,7 @@ class TBN(Source):
     """Test-time batch norm: normalise each batch with its own statistics."""
 
     role = "normaliser"
+    stateless = static = True
     standing = "checked against a peer's code"
 
     def __init__(self, model: nn.Module) -> None:

@@ -18,7 +18,7 @@ class Tent:
     descent: Descent = Descent(lr=2.5e-4)
     steps: Count = 1
 
-    segments = True
+    segments = static = True
     standing = "checked against the authors' code"
     presets: ClassVar[dict[str, dict[str, Any]]] = {"cifar cnn": CIFAR_ADAM, "vit": {"lr": "1e-4 per 64"}}
 

@@ -30,6 +30,7 @@ class TTN(Source):
     post_batch_size: Count = 64
 
     role = "normaliser"
+    static = True
     standing = "partly reconstructed (the source-side training's figures and augmentations); no reference output"
     caveat = "TTN has no released code; its source-side training is reconstructed."
     check_options = {"post_epochs": 1}

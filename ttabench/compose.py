@@ -14,10 +14,10 @@ from torch.utils.data import Dataset
 from ttabench import options
 from ttabench.blocks.normalisers import keep_normalisation
 from ttabench.errors import InputError, blame, unknown
-from ttabench.models.kernels import working_copy
 from ttabench.models.traits import model_tags
 from ttabench.protocols import Method
 from ttabench.registry import FILE_REFERENCE, METHODS
+from ttabench.speed.working import working_copy
 
 # A part is a plain name, or a file reference, whose path may itself contain a plus sign.
 _PART = re.compile(r"\s*([\w-]+|.+?\.py:\w+|[^+]*?)\s*(?:\+|$)")
@@ -76,6 +76,9 @@ class Composition:
     @property
     def uses_source(self) -> bool:
         return any(options.takes(part.build, "source") for part in self.parts)
+
+    def is_all(self, trait: str) -> bool:
+        return all(part.declares(trait) for part in self.parts)
 
     @property
     def segments(self) -> bool:

@@ -28,10 +28,11 @@ def device_model(device: str) -> str:
 
 @contextmanager
 def computing(device: str, precision: str) -> Iterator[None]:
-    """fp32 leaves PyTorch's defaults as they are."""
-    before = torch.get_float32_matmul_precision()
+    """fp32 leaves PyTorch's precision as it is."""
+    before = torch.get_float32_matmul_precision(), torch.backends.cudnn.deterministic
     kind = torch.device(device).type
     try:
+        torch.backends.cudnn.deterministic = True
         if precision == "tf32" and kind == "cuda":
             torch.set_float32_matmul_precision("high")
         # Without its cache, or a method's second step would see the weights from before its first.
@@ -41,4 +42,5 @@ def computing(device: str, precision: str) -> Iterator[None]:
         ):
             yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        torch.set_float32_matmul_precision(before[0])
+        torch.backends.cudnn.deterministic = before[1]

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -13,16 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from ttabench.blocks import read_only, split
-from ttabench.cache import cold_time
 from ttabench.data.loading import Batch
 from ttabench.devices import computing
-from ttabench.freezing import frozen
-from ttabench.gauges import MemoryGauge, Passes, Stopwatch, count_passes_of, counting
-from ttabench.models.kernels import working_copy
-from ttabench.protocols import Method
+from ttabench.driving import Conditions, Driver
 from ttabench.runs import Run
 from ttabench.scoring import ImageScore, PixelScore, Score
-from ttabench.seeding import seed_everything
+from ttabench.storage import digest
 from ttabench.streams import Stretch
 
 Watcher = Callable[[str, int, float], None]  # now and then: the domain, the images since, and the stretch's error
@@ -35,46 +31,37 @@ class Outcome:
     """What happened in a stretch."""
 
     score: Score
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)  # to be stored as the predictions
-    seconds: float = 0.0
-    costs: dict[str, float] = field(default_factory=dict)  # result columns
+    arrays: dict[str, np.ndarray]  # to be stored as the predictions
+    seconds: float
+    costs: dict[str, float]  # result columns
 
 
 class Learner:
     """A run's method between two resets. Drop the last one first, so that its memory is free."""
 
     def __init__(self, run: Run) -> None:
-        self.run, self.data = run, run.subject.data
+        self.run, self.data, subject, suite = run, run.subject.data, run.subject, run.suite
         self.diverged_at: int | None = None  # the step, counted over the whole run
-        source_model = run.subject.model(run.device)
-        self.memory = MemoryGauge(run.device)
-        seed_everything(run.order.seed)
-        with computing(run.device, run.suite.precision), self.memory.watching(), cold_time() as self.setup:
-            self.model = working_copy(source_model, run.device)
-            count_passes_of(self.model)
-            self.method: Method = run.build_method(self.model)
-            torch.get_device_module(run.device).synchronize()
+        shape = (run.batch_size, *subject.image_shape)
+        conditions = Conditions(shape, run.device, suite.precision, suite.compile, run.order.seed)
+        self.driver = Driver(run.method, run.values, subject.model(run.device), run.source, conditions)
+        self.method, self.model = self.driver.method, self.driver.model
 
     def feed(self, stretch: Stretch, batches: Iterator[Batch], steps_before: int, watch: Watcher) -> Outcome:
         """Take the stretch's batches from `batches`, all of them even if the method has diverged."""
-        run, size = self.run, self.run.batch_size
-        outcome, clock, passes = Outcome(self._score(stretch)), Stopwatch(run.device), Passes()
-        step = frozen(self.method, run.order.seed) if stretch.frozen else self.method
-        score, fed, shown, looked = outcome.score, 0, 0, time.perf_counter()
+        run, size, score = self.run, self.run.batch_size, self._score(stretch)
+        fed, shown, looked = 0, 0, time.perf_counter()
 
         def look() -> None:
             if self.diverged_at is None and not score.settle(size):
                 self.diverged_at = steps_before + score.booked // size + 1
-            clock.read()
 
-        with computing(run.device, run.suite.precision), self.memory.watching(), counting(passes), cold_time() as cold:
-            for pixels, masks in islice(batches, -(-len(stretch) // size)):
+        with self.driver.lap(digest(run.batches_digest, steps_before), stretch.frozen) as step:
+            for pixels, masks in _joined(batches, len(stretch), size, self.driver.batches):
                 fed += len(pixels)
                 try:
                     if self.diverged_at is None:
-                        with clock.running():
-                            logits = step(run.subject.geometry.finish(pixels))
-                        score.add(self._checked(logits, pixels), masks)
+                        score.add(self._checked(step(run.subject.geometry.finish(pixels)), pixels), masks)
                 except Exception:
                     look()  # what a method does after it has diverged is no fault of the run
                     if self.diverged_at is None:
@@ -84,22 +71,15 @@ class Learner:
                     error = None if self.diverged_at else score.measures()["error"]
                     domain = self.data.domains[stretch.domains[fed - 1]].name
                     watch(domain, fed - shown, np.nan if error is None else error)
-                    shown, looked = fed, time.perf_counter()
+                    seconds, shown, looked = step.seconds(), fed, time.perf_counter()
 
-        outcome.seconds, outcome.arrays = clock.read(), score.arrays()
-        outcome.arrays |= {"domain": stretch.domains, "sample": self._gather("keys", stretch).astype(str)}
-        outcome.costs = {"head_seconds": run.subject.head_seconds, "setup_seconds": self.setup.seconds}
+        arrays = score.arrays() | {"domain": stretch.domains, "sample": self._gather("keys", stretch).astype(str)}
+        costs = {"head_seconds": run.subject.head_seconds, "setup_seconds": self.driver.setup.seconds}
         if self.diverged_at is None:
-            outcome.costs["peak_mb"] = self.memory.read()
-            if not stretch.frozen:  # copying a method to freeze it is not the method's cost
-                outcome.costs |= {
-                    "ms_per_image": 1000 * (outcome.seconds + cold.spared) / len(stretch),
-                    "forwards": passes.forwards / len(stretch),
-                    "backwards": passes.backwards / len(stretch),
-                }
+            costs |= step.costs()
             if run.suite.keep_features:
-                outcome.arrays["features"] = self._features(stretch)
-        return outcome
+                arrays["features"] = self._features(stretch)
+        return Outcome(score, arrays, seconds, costs)
 
     def _score(self, stretch: Stretch) -> Score:
         if self.data.dataset.segmented:
@@ -133,3 +113,13 @@ class Learner:
             return torch.cat(
                 [encode(run.subject.geometry.finish(pixels)).half().cpu() for pixels, _ in batches]
             ).numpy()
+
+
+def _joined(batches: Iterator[Batch], images: int, size: int, most: int) -> Iterator[Batch]:
+    """The batches of so many images: the full ones up to `most` in one, and a short last one alone."""
+    full, rest = divmod(images, size)
+    for count in [min(most, full - done) for done in range(0, full, most)] + [1] * bool(rest):
+        pixels, masks = zip(*islice(batches, count), strict=True)
+        yield (
+            (pixels[0], masks[0]) if count == 1 else (torch.cat(pixels), None if masks[0] is None else torch.cat(masks))
+        )

@@ -15,6 +15,8 @@ import psutil
 import torch
 from torch import Tensor, nn
 
+from ttabench.hooks import harness_hook
+
 
 class Stopwatch:
     """Adds up the time of some spans of work, without making a GPU wait."""
@@ -103,6 +105,14 @@ def count_passes_of(model: nn.Module) -> None:
     model.register_forward_hook(count_pass)
 
 
+def add_passes(more: Passes) -> None:
+    """For passes that were made without a call of the model."""
+    if passes := _PASSES.get():
+        passes.forwards += more.forwards
+        passes.backwards += more.backwards
+
+
+@harness_hook
 def count_pass(model: nn.Module, inputs: Any, output: Any) -> None:
     if (passes := _PASSES.get()) is None or not isinstance(output, Tensor):
         return

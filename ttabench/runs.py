@@ -11,14 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 from ttabench.compose import Composition, Values
 from ttabench.data.loading import Batch, SourceData, stream_batches
 from ttabench.devices import device_model
 from ttabench.identity import code_digest, method_digest, tensor_digest
 from ttabench.models.traits import input_normalisation
-from ttabench.protocols import Method
 from ttabench.results import FORMAT
 from ttabench.setups import Order
 from ttabench.storage import digest, file_digest
@@ -38,9 +36,6 @@ class Run:
     device: str
     obstacle: str = ""  # why the model cannot carry the method, if it cannot
     cells: list[Any] = field(default_factory=list)  # those of the suite that this run answers
-
-    def build_method(self, model: nn.Module) -> Method:
-        return self.method.build(model, self.values, self.source)
 
     def batches(self, stretches: Iterable[Stretch]) -> Generator[Batch, None, None]:
         return stream_batches(stretches, self.subject.data.images, self.subject.geometry, self.batch_size, self.device)
@@ -102,6 +97,15 @@ class Run:
         """Of what decides the result, is in no other column, and is the same for every seed."""
         hashes = {name: value for name, value in self.hashes.items() if name not in ("sample_order", "weights", "data")}
         return digest(hashes, _versions(), torch.device(self.device).type, self.suite.compile)[:12]
+
+    @cached_property
+    def batches_digest(self) -> str:
+        """Of the batches and of the arithmetic: a frozen model gives the same outputs in all runs that share it."""
+        content = [self.hashes[name] for name in ("data", "sample_order", "model_outputs", "ttabench_source")]
+        machine = device_model(self.device), torch.get_num_threads(), _versions()
+        return digest(
+            content, self.subject.geometry, self.batch_size, self.suite.precision, self.suite.compile, machine
+        )
 
     def folder(self, out: Path) -> Path:
         return out / re.sub(r"[^\w+-]+", "_", f"{self.description['dataset']}-{self.method.name}-{self.id}")

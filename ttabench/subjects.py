@@ -16,12 +16,12 @@ from ttabench.data.geometry import Geometry
 from ttabench.data.loading import SourceData
 from ttabench.errors import InputError, Unsupported, blame, some
 from ttabench.identity import model_digest
-from ttabench.models.kernels import working_copy
 from ttabench.models.masks import masked
 from ttabench.models.prototypes import HEAD_OPTIONS, drop_head, pick_shots, prototype_classifier
 from ttabench.models.traits import input_side, is_headless, model_tags
 from ttabench.options import Count
 from ttabench.setups import Data
+from ttabench.speed.working import working_copy
 from ttabench.storage import digest
 
 _IMAGENET_CLASSES = 1000
@@ -47,6 +47,7 @@ class Subject:
         self.source_framing = {key: framing.pop(key) for key in ("source_resize", "source_crop") if key in framing}
         self.geometry = _geometry(data, input_side(network), framing)
         pixels = torch.tensor(self.geometry(data.images[0].read(0)))[None]
+        self.image_shape = self.geometry.finish(pixels).shape[1:]
         if data.dataset.segmented:
             pixels = pixels[:, :64, :64]  # a corner tells as much as the whole scene, in far less time
         self._example = self.geometry.finish(pixels).expand(2, -1, -1, -1)

@@ -41,6 +41,8 @@ from ttabench.blocks.normalisers import (
     use_batch_statistics,
 )
 from ttabench.blocks.parameters import batch_norm_parameters, layer_parameters, norm_parameters, train_only
+from ttabench.blocks.queues import MomentQueue, with_deviation
+from ttabench.blocks.reuse import reused
 from ttabench.blocks.source import SourceBatches, cached_setup
 from ttabench.blocks.tokens import changing, changing_patches, class_attention, find_vit, recording
 from ttabench.blocks.weights import MeanTeacher, Snapshot, blend, frozen_copy

@@ -25,10 +25,22 @@ class Descent:
 
     def over(self, parameters: Iterable[Any]) -> optim.Optimizer:
         """An optimiser for these parameters, or parameter groups."""
-        common: dict[str, Any] = {"lr": self.lr, "weight_decay": self.weight_decay, "foreach": True}
+        common: dict[str, Any] = {"lr": self.lr, "weight_decay": self.weight_decay, "fused": True}
         if self.optimizer != "sgd":
-            return (optim.Adam if self.optimizer == "adam" else optim.AdamW)(parameters, **common)
-        return optim.SGD(parameters, momentum=self.momentum, nesterov=self.nesterov and self.momentum > 0, **common)
+            adam = (optim.Adam if self.optimizer == "adam" else optim.AdamW)(parameters, **common)
+            for group in adam.param_groups:  # so that a CUDA graph may hold the step
+                group["capturable"] = all(parameter.is_cuda for parameter in group["params"])
+            return adam
+        sgd = optim.SGD(parameters, momentum=self.momentum, nesterov=self.nesterov and self.momentum > 0, **common)
+        sgd.register_step_pre_hook(_start_momentum)
+        return sgd
+
+
+def _start_momentum(sgd: optim.Optimizer, *_: Any) -> None:
+    """The fused step fails where only some parameters have had a gradient before."""
+    for parameter in (parameter for group in sgd.param_groups if group["momentum"] for parameter in group["params"]):
+        if parameter.grad is not None and "momentum_buffer" not in (state := sgd.state[parameter]):
+            state["momentum_buffer"] = torch.zeros_like(parameter)
 
 
 def descend(optimizer: optim.Optimizer, loss: Tensor | None) -> None:

@@ -1,13 +1,14 @@
 """Splitting any classifier into its encoder and its head."""
 
 import copy
+from collections.abc import Iterator
 from contextlib import suppress
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ttabench.blocks.views import class_token_only, replaced
+from ttabench.blocks.views import replaced
 from ttabench.errors import Unsupported
 
 _USUAL_SIDES = (32, 224, 28, 64, 96, 128, 256, 299, 384)
@@ -40,7 +41,7 @@ def split(model: nn.Module) -> tuple[nn.Module, Head]:
     head = find_head(model)
     if head is None:
         raise Unsupported("it needs a model whose output comes straight from a linear or prototype head.")
-    return replaced(class_token_only(model), head, nn.Identity()), head
+    return replaced(model, head, nn.Identity().train(head.training)), head
 
 
 def find_head(model: nn.Module) -> Head | None:
@@ -66,22 +67,27 @@ def remember_image_size(model: nn.Module, images: Tensor) -> None:
     vars(model)["_image_size"] = tuple(images.shape[-2:])
 
 
+def trial_images(model: nn.Module) -> Iterator[Tensor]:
+    """Two random images at the model's size or, if that is unknown, at each usual one."""
+    sizes = [vars(model)["_image_size"]] if "_image_size" in vars(model) else [(side, side) for side in _USUAL_SIDES]
+    for size in sizes:
+        yield torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0)).to(next(model.parameters()))
+
+
 @torch.no_grad()
 def _watch_for_head(model: nn.Module) -> Head | None:
     outputs: list[tuple[Head, Tensor]] = []
     layers = [layer for layer in model.modules() if isinstance(layer, Head)]
     if not layers:
         return None
-    sizes = [vars(model)["_image_size"]] if "_image_size" in vars(model) else [(side, side) for side in _USUAL_SIDES]
     # A copy, because a pass may change a model: running statistics, or a normaliser's memory.
     twin = copy.deepcopy(model).eval()
     for layer, copied in zip(layers, (layer for layer in twin.modules() if isinstance(layer, Head)), strict=True):
         copied.register_forward_hook(lambda _, __, output, layer=layer: outputs.append((layer, output.clone())))
-    for size in sizes:
+    for images in trial_images(model):
         outputs.clear()
         with suppress(RuntimeError, AssertionError, ValueError):
-            images = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0))
-            logits = twin(images.to(layers[0].weight))
+            logits = twin(images)
             return next((layer for layer, output in outputs if torch.equal(output, logits)), None)
     raise Unsupported(
         "the model's head could not be found, as it takes images of no usual size. "

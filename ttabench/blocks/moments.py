@@ -1,10 +1,15 @@
 """The arithmetic of normalisers. Moments are a tensor [2, channels], or [2, images, channels]: mean, then variance."""
 
+from typing import TypeVar
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ttabench.blocks.normalisers import BatchNorm, training_pass
+
+Moments = TypeVar("Moments", Tensor, np.ndarray)
 
 
 def channel_moments(x: Tensor, *, unbiased: bool = False, gradient: bool = False) -> Tensor:
@@ -54,11 +59,11 @@ def store_moments(layer: BatchNorm, moments: Tensor) -> None:
     layer.running_mean, layer.running_var = moments.detach()
 
 
-def mix_moments(first: Tensor, second: Tensor, weight: Tensor | float, *, cross_term: bool = True) -> Tensor:
+def mix_moments(first: Moments, second: Moments, weight: Moments | float, *, cross_term: bool = True) -> Moments:
     """The moments of a mixture that is `weight` parts `first`. The cross term is the spread of the two means."""
-    mixed = torch.lerp(second, first, weight)
+    mixed = second + weight * (gap := first - second)
     if cross_term:
-        mixed[1] += weight * (1 - weight) * (first[0] - second[0]).square()
+        mixed[1] += weight * (1 - weight) * gap[0] ** 2
     return mixed
 
 
@@ -75,7 +80,7 @@ def shrink_moments(observed: Tensor, reference: Tensor, values: int, k: float, e
 
 def normalise(x: Tensor, layer: BatchNorm, moments: Tensor) -> Tensor:
     """The layer's output for the given moments. If they have a gradient, it flows."""
-    mean, variance = moments
+    mean, variance = moments.unbind()
     if moments.dim() == 2 and not moments.requires_grad:
         return F.batch_norm(x, mean, variance, layer.weight, layer.bias, eps=layer.eps)
     scale, shift = _affine(layer, (variance + layer.eps).rsqrt(), 0)

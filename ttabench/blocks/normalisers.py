@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm as BatchNorm
@@ -42,6 +43,18 @@ def set_normaliser(model: nn.Module, normaliser: Normaliser) -> nn.Module:
     for layer in batch_norms(model):
         vars(layer)["forward"] = partial(_forward, layer, normaliser)
     return model
+
+
+def normaliser_of(layer: nn.Module) -> Normaliser | None:
+    """What `set_normaliser` gave this layer."""
+    forward = vars(layer).get("forward")
+    return forward.args[1] if isinstance(forward, partial) and forward.func is _forward else None
+
+
+def is_memoryless(model: nn.Module) -> bool:
+    """Whether the model normalises only with the source's statistics, or with the batch's own."""
+    normalisers = (normaliser_of(layer) for layer in batch_norms(model))
+    return all(getattr(each, "func", each) in (None, by_batch, by_each_batch) for each in normalisers)
 
 
 def use_batch_statistics(model: nn.Module) -> nn.Module:
@@ -88,6 +101,19 @@ def by_running(x: Tensor, layer: BatchNorm) -> Tensor:
 def by_batch(x: Tensor, layer: BatchNorm) -> Tensor:
     """With the batch's own statistics, and gradients through them."""
     return training_pass(x, layer.weight, layer.bias, layer.eps)
+
+
+def by_each_batch(size: int, x: Tensor, layer: BatchNorm) -> Tensor:
+    """As `by_batch`, for several batches of `size` that are joined. No gradient can flow."""
+    if len(x) <= size:
+        return by_batch(x, layer)
+    batches, within = x.unflatten(0, (-1, size)), [1, *range(3, x.dim() + 1)]
+    centred = batches - batches.mean(within, keepdim=True, dtype=torch.promote_types(x.dtype, torch.float))
+    scale = (centred * centred).mean(within, keepdim=True).add_(layer.eps).rsqrt_()
+    if not layer.affine:
+        return centred.mul_(scale).flatten(0, 1).to(x.dtype)
+    weight, bias = (values.view(-1, *[1] * (x.dim() - 2)) for values in (layer.weight, layer.bias))
+    return centred.mul_(scale * weight).add_(bias).flatten(0, 1).to(x.dtype)
 
 
 def by_batch_tracking(x: Tensor, layer: BatchNorm) -> Tensor:

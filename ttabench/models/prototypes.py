@@ -19,9 +19,9 @@ from ttabench.cache import cached
 from ttabench.data.loading import prefetched
 from ttabench.errors import InputError, some
 from ttabench.identity import code_digest, model_digest, tensor_digest
-from ttabench.models.kernels import working_copy
 from ttabench.options import Count, Positive, Seed
 from ttabench.progress import track
+from ttabench.speed.working import working_copy
 from ttabench.storage import digest
 
 _BATCH = 64

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from ttabench.compose import Composition
 from ttabench.errors import InputError, Unsupported, describe
 from ttabench.identity import model_digest
-from ttabench.models.kernels import working_copy
 from ttabench.models.traits import model_tags
 from ttabench.protocols import Method
 from ttabench.seeding import seed_everything
+from ttabench.speed.working import working_copy
 from ttabench.testing import miniatures
 
 # A batch of one and a short batch, each with more to follow: their harm often shows only in the next.

@@ -1,7 +1,5 @@
 """Choosing, from what the machine reports, among PyTorch's kernels for one operation."""
 
-import copy
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -17,18 +15,12 @@ class _OneDnnLinear(nn.Linear):
         if not x.is_cpu or x.dim() < 3 or rows < 128 or rows * self.weight.numel() < _WORTHWHILE:
             return super().forward(x)
         pixels = x.reshape(1, rows, 1, self.in_features).permute(0, 3, 1, 2)  # channels-last, without a copy
-        output = F.conv2d(pixels, self.weight[:, :, None, None], self.bias)
+        # Dilating one tap changes nothing, but keeps PyTorch from falling back on MKL when it has one thread.
+        output = F.conv2d(pixels, self.weight[:, :, None, None], self.bias, dilation=2)
         return output.permute(0, 2, 3, 1).reshape(*x.shape[:-1], self.out_features)
 
 
-def working_copy(model: nn.Module, device: str | None = None) -> nn.Module:
-    """A copy to adapt, in eval mode, with the quickest kernels for the device."""
-    model = copy.deepcopy(model).eval().to(device=device and torch.device(device))
-    _choose_kernels(model)
-    return model
-
-
-def _choose_kernels(model: nn.Module) -> None:
+def choose_kernels(model: nn.Module) -> None:
     """MKL leaves AVX-512 unused on AMD processors, where oneDNN multiplies matrices nearly twice as fast."""
     processor = torch.cpu.get_capabilities()
     if "AMD" in processor.get("cpu_name", "") and processor.get("avx512_f") and torch.backends.mkldnn.is_available():
