@@ -13,7 +13,7 @@ from PIL import Image
 from sklearn.metrics import accuracy_score
 
 import ttabench
-from ttabench.models.catalog import digits_cnn
+from ttabench.models.loading import load_model
 
 SMALL = "run --samples 40 --batch-size 20 --domains fog,snow"
 PLUGIN = """
@@ -79,7 +79,7 @@ class Negate:
 
 
 def test_python_takes_a_module_and_a_class():
-    frame = ttabench.run(methods=[Negate], model=digits_cnn(), samples=20, domains="pixelate")
+    frame = ttabench.run(methods=[Negate], model=load_model("digits_cnn", None, {}), samples=20, domains="pixelate")
     assert frame.method.tolist() == ["source", "Negate"] and frame.error[0] < 20 and frame.error[1] == 100
 
 
