@@ -23,7 +23,7 @@ class RMT(SANTA):
     warmup_samples: Whole = 50_000
 
     standing = "checked against the authors' code"
-    check_options = {"warmup_samples": 8}
+    check_options = quick_setup = {"warmup_samples": 8}
 
     @blocks.repeat_steps
     def __call__(self, images: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ class TTN(Source):
     static = True
     standing = "partly reconstructed (the source-side training's figures and augmentations); no reference output"
     caveat = "TTN has no released code; its source-side training is reconstructed."
-    check_options = {"post_epochs": 1}
+    check_options = quick_setup = {"post_epochs": 1}
     presets = {"cifar": {"post_lr": 1e-3, "post_batch_size": 200}, "segmentation": {"post_batch_size": 2}}
 
     def __post_init__(self) -> None:

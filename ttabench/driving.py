@@ -95,6 +95,10 @@ class Lap:
         tally.images, tally.spared = tally.images + len(images), tally.spared + cold.spared
         return logits
 
+    @property
+    def images(self) -> int:
+        return self.warming.images + self.warm.images
+
     def seconds(self) -> float:
         """As spent. This waits for the device."""
         return self.warming.clock.read() + self.warm.clock.read()
@@ -103,12 +107,12 @@ class Lap:
         """As result columns: of one batch at a time, with nothing cached."""
         if self.is_frozen:
             return {}  # copying a method to freeze it is not the method's cost
-        images, timed = self.warming.images + self.warm.images, self.warm if self.warm.images else self.warming
+        timed = self.warm if self.warm.images else self.warming
         return {
             "ms_per_image": 1000 * (timed.clock.read() + timed.spared) / timed.images,
             "peak_mb": self.driver.memory.read(),
-            "forwards": self.passes.forwards / images,
-            "backwards": self.passes.backwards / images,
+            "forwards": self.passes.forwards / self.images,
+            "backwards": self.passes.backwards / self.images,
             **(self.driver.grouping.costs if self.driver.grouping else {}),
         }
 

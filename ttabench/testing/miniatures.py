@@ -7,18 +7,19 @@ import torch.nn.functional as F
 from timm.layers import BatchNormAct2d
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 from torch.utils.data import TensorDataset
 
-from ttabench.blocks.features import PrototypeHead, split
+from ttabench.blocks.features import PrototypeHead, find_head
 from ttabench.models import Normalised
 
 CLASSES, SIDE, WIDTH = 10, 32, 16
 
 
-def images(count: int, seed: int) -> Tensor:
+def images(count: int, seed: int, side: int = SIDE) -> Tensor:
     """Smooth blotches of colour: unlike noise, they differ enough for a random network to tell them apart."""
     random = torch.Generator().manual_seed(seed)
-    blotches = F.interpolate(torch.rand(count, 3, 3, 3, generator=random), (SIDE, SIDE), mode="bilinear")
+    blotches = F.interpolate(torch.rand(count, 3, 3, 3, generator=random), (side, side), mode="bilinear")
     return 0.9 * blotches + 0.1 * torch.rand(blotches.shape, generator=random)
 
 
@@ -35,7 +36,7 @@ def models() -> Iterator[tuple[str, nn.Module]]:
         "ViT with a prototype head": lambda: nn.Sequential(_vit(0), PrototypeHead(torch.randn(CLASSES, WIDTH), 40)),
     }.items():
         torch.manual_seed(0)
-        yield name, _calibrated(build())
+        yield name, calibrated(build(), images(64, seed=0))
 
 
 def _cnn(norm: Callable[[int], nn.Module]) -> nn.Module:
@@ -55,13 +56,13 @@ def _vit(classes: int = CLASSES) -> nn.Module:
 
 
 @torch.no_grad()
-def _calibrated(model: nn.Module) -> nn.Module:
+def calibrated(model: nn.Module, batch: Tensor) -> nn.Module:
     """With source statistics, and confident enough for the methods that filter by entropy to learn."""
-    for seed in range(30):
-        model.train()(images(16, seed))
-    head = split(model.eval())[1]
-    if isinstance(head, nn.Linear):
-        logits = model(images(64, seed=0))
-        head.bias.sub_(logits.mean(0)).mul_(4 / logits.std(0))
-        head.weight.mul_(4 / logits.std(0)[:, None])
+    update_bn([batch], model.eval())
+    head = find_head(model)
+    if isinstance(head, nn.Linear) and head.bias is not None:
+        logits = model(batch)
+        scale = 4 / logits.std(0).clamp(min=1e-6)
+        head.bias.sub_(logits.mean(0)).mul_(scale)
+        head.weight.mul_(scale[:, None])
     return model
