@@ -42,14 +42,14 @@ LAYOUTS = [
     ("pacs", {"kfold": "pacs/images"}),
     ("officehome", {FOLDERS["officehome"]: "office_home", "office_home/Real World": "office_home/RealWorld"}),
     ("domainnet126", {"DomainNet-126": "domain_net"}),
-    ("cityscapes", {f"cityscapes/{name}": f"cityscapes/{name}_trainvaltest/{name}" for name in ("leftImg8bit", "gtFine")}),
+    ("cityscapes", {f"cityscapes/{x}": f"cityscapes/{x}_trainvaltest/{x}" for x in ("leftImg8bit", "gtFine")}),
     ("bdd100k", {"bdd100k/images/10k": "bdd100k/seg/images", "bdd100k/labels/sem_seg/masks": "bdd100k/seg/labels"}),
     ("bdd100k", {"bdd100k/images/10k": "bdd-100k/images", "bdd100k/labels/sem_seg/masks": "bdd-100k/labels"}),
     ("mapillary", {"mapillary/validation/labels": "mapillary/validation/v1.2/labels"}),
     ("gta5", {"GTA5": "GTAV"} | {f"GTAV/{name}": f"GTAV/{name}/valid/folder" for name in ("images", "labels")}),
-    ("synthia", {"RAND_CITYSCAPES": "synthia"} | {f"synthia/{name}": f"synthia/{name}/val" for name in ("RGB", "GT/LABELS")}),
+    ("synthia", {"RAND_CITYSCAPES": "synthia"} | {f"synthia/{x}": f"synthia/{x}/val" for x in ("RGB", "GT/LABELS")}),
     ("acdc", {"acdc/rgb_anon": "acdc/rgb_anon_trainvaltest/rgb_anon", "acdc/gt": "acdc/gt_trainval/gt"}),
-]  # fmt: skip
+]
 
 
 def run(cli, dataset, more="", root="data"):
@@ -222,7 +222,7 @@ def test_a_cifar_file_cannot_run_code(cli):
             return os.mkdir, ("sprung",)
 
     (mini("cifar10") / "test_batch").write_bytes(pickle.dumps({"data": Trap()}))
-    run(cli, "cifar10").refused("test_batch is damaged", "mkdir")
+    run(cli, "cifar10").refused("test_batch is missing or damaged", "mkdir")
     assert not Path("sprung").exists()
 
 

@@ -119,7 +119,7 @@ def test_imagenet_c_comes_in_the_parts_that_are_asked_for(serve, cli):
     assert fetch(cli, "imagenetc", "--severity 5 --domains fog,spatter").code == 0
     assert {name for name, _ in server.requests} == {"extra.tar"} and (copy / "spatter/5").is_dir()
     assert fetch(cli, "imagenetc", "--domains snow").code == 0 and len(list(copy.glob("snow/*"))) == 5
-    fetch(cli, "imagenetc", "--domains fgo").refused("Did you mean 'fog'")
+    fetch(cli, "imagenetc", "--domains fgo --data-root new").refused("Did you mean 'fog'")
     fetch(cli, "pacs", "--severity 5").refused("as a whole")
 
 
@@ -169,7 +169,7 @@ def test_an_interrupted_unpacking_leaves_no_copy(serve, cli, monkeypatch):
         patch.setattr(shutil, "copyfileobj", interrupt)
         assert fetch(cli, "imagenet_r").code == 130
     assert "on disk:" not in cli("list datasets --data-root data").out.replace(", partial", "")
-    Path("data/.downloads/imagenet_r/imagenet-r/n00000000").mkdir(parents=True)  # as after kill -9
+    Path("data/.downloads/.unpacking-imagenet_r/imagenet-r/n00000000").mkdir(parents=True)  # as after kill -9
     server.cut = 0  # the archive is still there
     assert fetch(cli, "imagenet_r").code == 0 and not list(Path("data").rglob("n00000000"))
 

@@ -10,7 +10,7 @@ from ttabench.options import Count, Seed, convert
 from ttabench.storage import data_root as default_data_root
 
 _LIKE = ["imagenetc", "cifar10c", "cifar100c"]
-_SHOWN = 20  # faults of one domain
+_SHOWN = 100  # faults of one domain
 
 
 def declare(top: Any) -> None:
@@ -30,7 +30,7 @@ def declare(top: Any) -> None:
     flag("--set", action="append", default=[], dest="assignments", metavar="data.OPTION=VALUE")
 
     flag = command(data, "corrupt", corrupt, "Generate a corruption set from clean images.")
-    flag("clean", type=Path, metavar="CLEAN_DIR", help="images in class folders, or a tar archive of them")
+    flag("clean", type=Path, metavar="CLEAN_DIR", help="images in class folders, or a tar or zip archive of them")
     flag("root", type=Path, metavar="DATA_ROOT", help="the set's folder is made in here")
     flag("--like", required=True, choices=_LIKE, help="whose layout, image size and constants to use")
     flag("--domains", metavar="LIST", help="default: the 15 standard corruptions, without the 4 held-out ones")
@@ -60,15 +60,19 @@ def verify(
 
     root = data_root.expanduser() if data_root else default_data_root()
     given = {key.removeprefix("data."): value for key, value in read_assignments(assignments).items()}
-    opened, faulty = open_dataset(dataset, root, given), []
+    opened, faulty, absent = open_dataset(dataset, root, given), {}, []
     for finding in survey(opened, _domains(domains), _severities(severity)):
-        faults = finding.faults + (damage(finding.images) if finding.images else [])
-        print(f"{finding.name}:", "faulty" if faults else f"{len(finding.images or ()):,} images, all readable")
-        for fault in [*faults[:_SHOWN], *[f"and {len(faults) - _SHOWN:,} more"] * (len(faults) > _SHOWN)]:
-            print(f"    {fault}", flush=True)
-        faulty += [(finding.name, faults[0])] if faults else []
+        if faults := finding.faults + (damage(finding.images) if finding.images else []):
+            faulty[finding.name] = faults[0]
+            print(f"{finding.name}: {len(faults):,} wrong", *faults[:_SHOWN], sep="\n    ", flush=True)
+        elif finding.images:
+            print(f"{finding.name}: {len(finding.images):,} images, all readable", flush=True)
+        else:
+            absent.append(finding.name)
+    if absent:
+        print(f"Not on disk, and needed only on request: {some(absent)}.")
     if faulty:
-        raise InputError(f"{dataset} has faults in {some(name for name, _ in faulty)}. The first: {faulty[0][1]}")
+        raise InputError(f"{dataset} has faults in {some(faulty)}. The first: {next(iter(faulty.values()))}")
     print(f"This {opened.origin} copy of {dataset} has no faults.")
     return 0
 

@@ -18,21 +18,21 @@ def declare(top: Any) -> None:
 
 def list_entries(kind: str, data_root: Path | None) -> int:
     shelf: registry.Registry = getattr(registry, kind.upper())
-    claims = shelf.entries()
+    claims, root = shelf.entries(), data_root or default_data_root()
     for name, (entry, *_) in claims.items():
         try:
             summary = shelf.entry(name, claims).summary()
         except (SyntaxError, ValueError, OSError) as error:
             print(f"{name} ({entry.origin}) is broken: {describe(error)}", file=sys.stderr)
         else:
-            standing = _whereabouts(name, data_root or default_data_root()) if kind == "datasets" else ""
+            standing = _whereabouts(name, root) if kind == "datasets" and root else ""
             print(f"{name:{max(map(len, claims))}}  {summary}{standing}")
+    if kind == "datasets" and not root:
+        print("To see which are on disk, give --data-root DIR or set $TTABENCH_DATA.", file=sys.stderr)
     return 0
 
 
-def _whereabouts(dataset: str, root: Path | None) -> str:
-    if root is None:
-        return ""
+def _whereabouts(dataset: str, root: Path) -> str:
     from ttabench.data.copies import Absent, require_copy
     from ttabench.data.homes import HOMES
 

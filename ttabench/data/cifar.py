@@ -24,7 +24,8 @@ def open_cifar(root: Path | None, classes: int) -> DomainSet:
     copy = require_copy(f"cifar{classes}", root)
     return DomainSet(
         domains=("clean",),
-        load=lambda *_: clean_cifar(root, classes, "test"),
+        extra_domains=("train",),
+        load=lambda domain, _: clean_cifar(root, classes, "train" if domain == "train" else "test"),
         classes=Classes(classes, rule=copy.title),
         origin=copy.origin,
         side=32,
@@ -41,7 +42,7 @@ def clean_cifar(root: Path | None, classes: int, split: str, names: tuple[str, .
             own = _unpickle(meta)["label_names" if classes == 10 else "fine_label_names"]
         if [name.lower() for name in names] != own:
             raise InputError(f"{copy.title} has other classes than this set, so it cannot be its source data.")
-    batches = [_read_batch(copy.place(name), classes) for name in _FILES[classes][split]]
+    batches = [_read_batch(copy.folder / name, classes) for name in _FILES[classes][split]]
     pixels, labels = map(np.concatenate, zip(*batches, strict=True))
     if len(labels) != IMAGES[split]:
         copy.refuse(f"{copy.folder} has {len(labels):,} {split} images, and should have {IMAGES[split]:,}")
@@ -49,7 +50,7 @@ def clean_cifar(root: Path | None, classes: int, split: str, names: tuple[str, .
 
 
 def _read_batch(path: Path, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    with blame(f"{path} is damaged"):
+    with blame(f"{path} is missing or damaged"):
         batch = _unpickle(path)
         labels = np.array(batch["labels" if classes == 10 else "fine_labels"], np.int64)
         if labels.min() < 0 or labels.max() >= classes:

@@ -71,7 +71,7 @@ class Copy:
 
     @property
     def origin(self) -> str:
-        return "generated" if self.manifest else "partial" if (self.folder / PARTIAL).exists() else "official"
+        return "generated" if self.manifest else "partial" if any(self.folder.glob(f"{PARTIAL}*")) else "official"
 
     def place(self, *paths: str) -> Path:
         """The first of these that the copy has."""

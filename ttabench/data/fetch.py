@@ -5,11 +5,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ttabench.data.archives import unpack
 from ttabench.data.copies import Absent, Manifest, find_copy, locate, unwrap
-from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES
+from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES, check_corruptions
 from ttabench.data.homes import GROUPS, HOMES
 from ttabench.data.offers import OFFERS, Download
 from ttabench.data.verify import faults
@@ -26,15 +26,12 @@ def fetch(
     """Download and unpack what the copy lacks, and return its folder. Only ImageNet-C can be had in parts."""
     from filelock import FileLock
 
-    if (corruptions or severities) and dataset != "imagenetc":
-        raise InputError(f"{HOMES[dataset].title} comes as a whole, so --domains and --severity do not apply.")
-    downloads = OFFERS[dataset].downloads
+    downloads, kept = OFFERS[dataset].downloads, 1.0
     if dataset == "imagenetc":
         corruptions, severities = corruptions or CORRUPTIONS, severities or SEVERITIES
-        downloads = tuple(
-            replace(each, holds=tuple(f"{name}/{s}" for name in each.holds if name in corruptions for s in severities))
-            for each in downloads
-        )
+        downloads, kept = _in_parts(downloads, corruptions, severities), len(severities) / len(SEVERITIES)
+    elif corruptions or severities:
+        raise InputError(f"{HOMES[dataset].title} comes as a whole, so --domains and --severity do not apply.")
     if Manifest.read(copy := _folder(dataset, root)):
         raise InputError(f"{copy} is a generated copy. Fetch the official one into another --data-root.")
     # The lists come first: with them, a copy in another tool's layout may prove whole.
@@ -43,10 +40,18 @@ def fetch(
             with blame(f"Cannot write to {root}"):
                 (root / _SCRATCH).mkdir(parents=True, exist_ok=True)
             with FileLock(root / _SCRATCH / f"{dataset}.lock"):
-                _bring(_lacking(group, dataset, root), dataset, root, check_hash)
+                _bring(_lacking(group, dataset, root), dataset, root, kept, check_hash)
     if found := faults(dataset, root, corruptions, severities):
         raise InputError(_advice(found[0], dataset, root))
     return _folder(dataset, root)
+
+
+def _in_parts(downloads: Sequence[Download], names: Sequence[str], severities: Sequence[int]) -> tuple[Download, ...]:
+    check_corruptions(names)
+    return tuple(
+        replace(each, holds=tuple(f"{name}/{level}" for name in each.holds if name in names for level in severities))
+        for each in downloads
+    )
 
 
 def _folder(dataset: str, root: Path) -> Path:
@@ -57,10 +62,9 @@ def _lacking(downloads: Sequence[Download], dataset: str, root: Path) -> list[Do
     """The downloads that are needed, each with only the `holds` that the copy lacks."""
     copy = _folder(dataset, root)
 
-    def has(path: Path) -> bool:
-        return bool(
-            locate(copy, *(str(group / path) for group in ("", *GROUPS))) if path.name else unwrap(HOMES[dataset], copy)
-        )
+    def has(path: Path) -> Path | None:
+        spellings = (str(group / path) for group in ("", *GROUPS))
+        return locate(copy, *spellings) if path.name else unwrap(HOMES[dataset], copy)
 
     rests = [replace(each, holds=tuple(h for h in each.holds if not has(Path(h, each.part)))) for each in downloads]
     return [each for each in rests if each.holds]
@@ -75,7 +79,8 @@ def _advice(fault: InputError, dataset: str, root: Path) -> str:
     return f"{cause}{title} must be got by hand (terms: {offer.terms}). From {offer.page}, {steps}."
 
 
-def _bring(downloads: list[Download], dataset: str, root: Path, check_hash: bool) -> None:
+def _bring(downloads: list[Download], dataset: str, root: Path, kept: float, check_hash: bool) -> None:
+    """`kept` is the share of the archives' content that will stay."""
     offer, home, scratch = OFFERS[dataset], HOMES[dataset], root / _SCRATCH
     own = {each: locate(root, each.name, f"{home.folder}/{each.name}") for each in downloads}
     if closed := [each for each in downloads if not each.url and not own[each]]:
@@ -86,9 +91,11 @@ def _bring(downloads: list[Download], dataset: str, root: Path, check_hash: bool
         )
     if remote := [each.megabytes for each in downloads if not own[each]]:
         say(f"{home.title}: about {_size(sum(remote))} to download into {root}. Terms: {offer.terms}; see {offer.page}")
-    shutil.rmtree(staging := scratch / dataset, ignore_errors=True)  # what a killed process left
+    # A copy may be a link to another disk, and only a move within one disk is a single step.
+    staging = (copy if (copy := _folder(dataset, root)).exists() else scratch) / f".unpacking-{dataset}"
+    shutil.rmtree(staging, ignore_errors=True)  # what a killed process left
     begun = sum(path.stat().st_size for each in downloads for path in scratch.glob(f"{each.name}*"))
-    needed = sum(each.megabytes * _share(each, offer.downloads) for each in downloads) + max(remote, default=0)
+    needed = kept * sum(each.megabytes for each in downloads) + max(remote, default=0)
     if (room := (shutil.disk_usage(root).free + begun) / 1e6) < needed:
         raise InputError(f"{home.title} needs about {_size(needed)}, but {root} has {_size(room)} free.")
     for each in downloads:
@@ -105,12 +112,6 @@ def _bring(downloads: list[Download], dataset: str, root: Path, check_hash: bool
             shutil.rmtree(staging, ignore_errors=True)
         if not own[each]:
             file.unlink()
-
-
-def _share(download: Download, offered: Sequence[Download]) -> float:
-    """Of the archive that is kept, where only some severities are."""
-    whole = next(each for each in offered if each.name == download.name)
-    return len(download.holds) / len(whole.holds) / (len(SEVERITIES) if download.holds[0][-1:].isdigit() else 1)
 
 
 def _size(megabytes: float) -> str:
@@ -144,16 +145,14 @@ def _check(download: Download, file: Path, is_own: bool) -> None:
 
 def _install(download: Download, file: Path, staging: Path, dataset: str, root: Path) -> None:
     copy, home = _folder(dataset, root), HOMES[dataset]
-    unpacked: Path | None = staging / home.folder
-    assert unpacked
-    with blame(f"Cannot write to {root}"):
-        unpacked.mkdir(parents=True)
+    with blame(f"Cannot write to {staging}"):
+        (top := staging / home.folder).mkdir(parents=True)
         if download.is_list:
-            shutil.copyfile(file, unpacked / download.name)
+            shutil.copyfile(file, top / download.name)
     if not download.is_list:
         say(f"Unpacking {download.name}")
-        unpack(file, unpacked, lambda path: _is_within(path, download.holds))
-        unpacked = unwrap(home, unpacked)
+        unpack(file, top, lambda path: any(not name or f"/{name}/" in f"/{path}/" for name in download.holds))
+    unpacked = top if download.is_list else unwrap(home, top)
     if unpacked is None or not all((unpacked / name).exists() for name in download.holds):
         raise InputError(f"{download.name} does not hold {', '.join(download.holds) or home.title}.")
     with blame(f"Cannot write to {copy}"):
@@ -162,7 +161,3 @@ def _install(download: Download, file: Path, staging: Path, dataset: str, root: 
             target = copy / home.folder if not name and any(copy.glob("*")) else copy / name / download.part
             target.parent.mkdir(parents=True, exist_ok=True)
             (unpacked / name).rename(target)
-
-
-def _is_within(path: PurePosixPath, holds: Sequence[str]) -> bool:
-    return any(not name or f"/{name}/" in f"/{path}/" for name in holds)

@@ -18,13 +18,13 @@ from PIL import Image
 from ttabench.data.archives import unpack
 from ttabench.data.classes import Classes, imagenet_classes
 from ttabench.data.copies import Manifest, find_copy
-from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES, corrupt
+from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES, check_corruptions, corrupt
 from ttabench.data.corruptions.frost import read_photos
 from ttabench.data.folders import clean_images, contents
 from ttabench.data.geometry import Geometry
 from ttabench.data.homes import HOMES
 from ttabench.data.images import ImageFiles
-from ttabench.errors import InputError, blame, unknown
+from ttabench.errors import InputError, blame
 from ttabench.progress import track
 from ttabench.storage import digest, replacing
 
@@ -70,9 +70,7 @@ def generate(
     frost_photos: Path | None = None,
 ) -> Path:
     """Write what the generated copy in `root` still lacks, on all cores, and return its folder."""
-    for corruption in corruptions:
-        if corruption not in CORRUPTIONS + HELD_OUT:
-            raise unknown("corruption", corruption, CORRUPTIONS + HELD_OUT)
+    check_corruptions(corruptions)
     if like != "imagenetc" and set(severities) != set(SEVERITIES):
         raise InputError(f"{HOMES[like].title} keeps all five severities in one file, so --severity does not apply.")
     classes = imagenet_classes() if like == "imagenetc" else Classes(10 if like == "cifar10c" else 100)

@@ -25,9 +25,16 @@ IMAGES = {
 def open_imagenet(root: Path | None, dataset: str) -> DomainSet:
     copy, is_clean = require_copy(dataset, root), dataset == "imagenet"
     classes = imagenet_subset(dataset) if dataset in ("imagenet_r", "imagenet_a") else imagenet_classes()
+
+    def load(domain: str, _: int | None) -> ImageFiles:
+        if domain == "train":
+            return imagenet_source(root, classes)
+        return class_folders(copy, copy.place("val" if is_clean else ""), classes, IMAGES[dataset])
+
     return DomainSet(
         domains=("clean" if is_clean else dataset,),
-        load=lambda *_: class_folders(copy, copy.place("val" if is_clean else ""), classes, IMAGES[dataset]),
+        extra_domains=("train",) if is_clean else (),
+        load=load,
         classes=classes,
         origin=copy.origin,
         margin=MARGIN,

@@ -40,7 +40,7 @@ def open_imagenetc(root: Path | None, standard: bool) -> DomainSet:
         load=load,
         classes=imagenet_classes(),
         origin=copy.origin,
-        side=224,
+        side=None if copy.origin == "partial" else 224,
         tags=("imagenet",),
         find_source=partial(imagenet_source, root, imagenet_classes()),
         source_margin=MARGIN,

@@ -1,7 +1,6 @@
 """What the standard sets' loaders share: checks that a copy has the images that it should."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -32,14 +31,10 @@ def miscount(images: ImageFiles, classes: Classes, count: int) -> str:
     found = np.bincount(images.labels, minlength=len(classes.names))
     if len(images) == count and found.all():
         return ""
-    usual, frequency = Counter(found.tolist()).most_common(1)[0]
-    is_balanced = usual * len(found) == count and frequency > len(found) / 2
-    odd = [
-        f"{name} has {n}"
-        for name, n in zip(classes.names, found, strict=True)
-        if (n != usual if is_balanced else not n)
-    ]
-    return f"{images.folder} has {len(images):,} images, and should have {count:,}" + f" ({some(odd)})" * bool(odd)
+    usual = int(np.median(found))
+    is_odd = found != usual if usual * len(found) == count else found == 0
+    odd = some(f"{classes.names[label]} has {found[label]}" for label in np.flatnonzero(is_odd))
+    return f"{images.folder} has {len(images):,} images, and should have {count:,}" + f" ({odd})" * bool(odd)
 
 
 def read_list(copy: Copy, dataset: str, name: str, md5: str) -> list[str]:

@@ -56,6 +56,7 @@ def _acdc(folder: str, count: int) -> Layout:
     return Layout(images, (f"gt/{folder}", f"gt_trainval/gt/{folder}"), count, "_rgb_anon", "_gt_labelTrainIds")
 
 
+_TRAINING = _cityscapes("train", 2_975)  # the source data of all
 LAYOUTS = {
     "cityscapes": _cityscapes("val", 500),
     "bdd100k": Layout(
@@ -90,7 +91,8 @@ LAYOUTS = {
 
 
 def open_streets(root: Path | None, dataset: str, height: int | None) -> DomainSet:
-    return _open(root, dataset, {dataset: LAYOUTS[dataset]}, height)
+    training = {"train": _TRAINING} if dataset == "cityscapes" else {}
+    return _open(root, dataset, {dataset: LAYOUTS[dataset]} | training, height)
 
 
 def open_acdc(root: Path | None, split: str, height: int | None) -> DomainSet:
@@ -107,7 +109,8 @@ def open_acdc(root: Path | None, split: str, height: int | None) -> DomainSet:
 def _open(root: Path | None, dataset: str, layouts: dict[str, Layout], height: int | None) -> DomainSet:
     copy = require_copy(dataset, root)
     return DomainSet(
-        domains=tuple(layouts),
+        domains=tuple(name for name in layouts if name != "train"),
+        extra_domains=tuple(layouts.keys() & {"train"}),
         load=lambda domain, _: _load(copy, dataset, layouts[domain], height),
         classes=Classes(len(_NAMES), _NAMES, "those of Cityscapes"),
         origin=copy.origin,
@@ -118,7 +121,7 @@ def _open(root: Path | None, dataset: str, layouts: dict[str, Layout], height: i
 
 
 def _source(root: Path | None, height: int | None) -> SceneFiles:
-    return _load(require_copy("cityscapes", root), "cityscapes", _cityscapes("train", 2_975), height)
+    return _load(require_copy("cityscapes", root), "cityscapes", _TRAINING, height)
 
 
 def _load(copy: Copy, dataset: str, layout: Layout, height: int | None) -> SceneFiles:
@@ -131,11 +134,10 @@ def _load(copy: Copy, dataset: str, layout: Layout, height: int | None) -> Scene
     if not pairs:
         raise Absent(f"No image in {image_folder} has a mask in {mask_folder}.")
     scenes = _of_one_size(copy.folder, pairs, layout, height)
-    for folder, present in {image_folder: images, mask_folder: masks}.items():
-        if lacking := [name for name in names if name not in present]:
-            copy.refuse(f"{folder} lacks {some(lacking)}", scenes)
     if len(pairs) != layout.count:
-        copy.refuse(f"{image_folder} has {len(pairs):,} images, and should have {layout.count:,}", scenes)
+        lacking = {image_folder: set(names) - images.keys(), mask_folder: set(names) - masks.keys()}
+        causes = "".join(f"; {folder} lacks {some(sorted(rest))}" for folder, rest in lacking.items() if rest)
+        copy.refuse(f"it has {len(pairs):,} images with masks, and should have {layout.count:,}{causes}", scenes)
     return scenes
 
 

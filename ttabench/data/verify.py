@@ -17,7 +17,7 @@ from ttabench.registry import DATASETS
 
 @dataclass
 class Finding:
-    """Of one domain at one severity."""
+    """Of one domain at one severity. With neither images nor faults, it is absent and not needed."""
 
     name: str
     images: Images | None = None
@@ -45,18 +45,18 @@ def survey(dataset: DomainSet, domains: Sequence[str], severities: Sequence[int]
             finding.images = dataset.load(domain, severity)
         except InputError as fault:
             is_needed = (domains or domain in dataset.domains) and (severities or severity == levels[-1])
-            if isinstance(fault, Absent) and not is_needed:
-                continue
-            finding.images, finding.faults = fault.found if isinstance(fault, Incomplete) else None, [fault]
+            finding.faults = [fault] if is_needed or not isinstance(fault, Absent) else []
+            finding.images = fault.found if isinstance(fault, Incomplete) else None
         yield finding
 
 
 def faults(name: str, root: Path, domains: Sequence[str], severities: Sequence[int]) -> list[InputError]:
-    """What a run on the copy would be refused for."""
+    """What runs on the copy would be refused for. Unless some are chosen, it must have every domain."""
     try:
         dataset = open_dataset(name, root, {})
     except InputError as fault:
         return [fault]
+    domains = domains or (*dataset.domains, *dataset.extra_domains)
     return [fault for finding in survey(dataset, domains, severities) for fault in finding.faults]
 
 

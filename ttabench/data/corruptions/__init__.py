@@ -1,16 +1,24 @@
 """Hendrycks and Dietterich's 15 corruptions and 4 held-out ones, with the constants of ImageNet-C and of CIFAR-C."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from ttabench.data.corruptions.filters import to_bytes
 from ttabench.data.corruptions.table import TABLE
+from ttabench.errors import unknown
 from ttabench.seeding import generator
 
 CORRUPTIONS = tuple(TABLE)[:15]  # in the standard order
 HELD_OUT = tuple(TABLE)[15:]  # for choosing options on, never for scoring
 SEVERITIES = (1, 2, 3, 4, 5)
+
+
+def check_corruptions(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in TABLE:
+            raise unknown("corruption", name, TABLE)
 
 
 def corrupt(
