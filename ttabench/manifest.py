@@ -1,13 +1,14 @@
 """Which run answers each cell of a suite. Reports read this, since working out a run's id takes its model and data."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ttabench.cells import Cell, model_name
+from ttabench.cells import Cell, method_name, model_name
 from ttabench.errors import InputError, blame
+from ttabench.results import below
 from ttabench.storage import digest, replacing
 
 if TYPE_CHECKING:
@@ -20,17 +21,18 @@ Entry = dict[str, Any]  # a run: its id, folder, obstacle, columns and cells, an
 def describe(cell: Cell) -> dict[str, Any]:
     """A cell's place in its suite's table, and what was asked of it."""
     written = cell.suite.written or cell.suite
+    is_own = method_name(cell.method) in map(method_name, written.methods)
     return {
         "request": cell.request,
         "seed": cell.seed,
         "dataset": Path(written.dataset).name,
         "model": model_name((written.model or cell.suite.model)[0]),
-        "piece": ",".join(written.domains) + " " + str(cell.scope("model")),
+        "piece": ",".join(written.domains),
         "label": cell.label,
         "variant": cell.variant,
         "searched": cell.searched,
         "overridden": bool(cell.overridden),
-        "selection": cell.suite.selection,
+        "selection": "test" if cell.searched else cell.suite.selection * is_own,
         "changes": list(cell.suite.changes),
         "source": str(cell.suite.source or ""),
     }
@@ -69,8 +71,5 @@ def read_manifest(path: Path) -> list[Entry]:
 
 def read_manifests(*folders: Path) -> list[Entry]:
     """Those of every results folder at or below these, oldest first."""
-    return in_order(path for folder in folders for path in folder.rglob(f"{FOLDER}/*{SUFFIX}"))
-
-
-def in_order(paths: Iterable[Path]) -> list[Entry]:
+    paths = dict.fromkeys(path for folder in folders for path in below(folder, SUFFIX))
     return sorted((entry for path in paths for entry in read_manifest(path)), key=lambda entry: entry["planned"])

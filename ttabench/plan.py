@@ -1,18 +1,19 @@
 """From a suite to its runs. Everything that can be refused is refused here, before any batch runs."""
 
-import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from torch import nn
+
 from ttabench import options
 from ttabench.cells import Cell, cells, local_key, reaches
 from ttabench.compose import Composition, Values
+from ttabench.data import DomainSet
 from ttabench.devices import choose_device
 from ttabench.errors import InputError, Unsupported, unknown
-from ttabench.models.blueprint import FORM_OPTIONS, Blueprint
-from ttabench.models.loading import load_model, model_name
-from ttabench.registry import DATASETS, METHODS, MODELS, SETTINGS
+from ttabench.models.loading import load_model, model_name, model_options
+from ttabench.registry import DATASETS, METHODS, SETTINGS
 from ttabench.runs import Run
 from ttabench.setups import Data, Order
 from ttabench.storage import data_root
@@ -25,7 +26,7 @@ Made = TypeVar("Made")
 def plan(suite: Suite, device: str | None = None) -> list[Run]:
     """The suite's runs, each once, with `source` first among the methods. A given `device` is taken on trust."""
     grid = cells(suite)
-    planner = _Planner(suite, device or choose_device(suite.device))
+    planner = Planner(suite, device or choose_device(suite.device))
     # The cheap checks come first, so that a typo in the last part is not found after the first has loaded its model.
     planner.check_options(grid)
     for cell in grid:
@@ -34,14 +35,14 @@ def plan(suite: Suite, device: str | None = None) -> list[Run]:
     for cell in grid:
         run = planner.run(cell)
         runs.setdefault(run.id, run).cells.append(cell)
-    _check_carried(list(runs.values()))
+    check_carried(list(runs.values()))
     unused = [key for key in suite.overrides if key.startswith("head.")]
     if unused and all(run.subject.head == "linear" for run in runs.values()):
         raise InputError(f"--set {unused[0]} reaches nothing, as the head is linear. Add --head prototype.")
     return list(runs.values())
 
 
-class _Planner:
+class Planner:
     """Makes each method, dataset, stream and model once, however many cells share it."""
 
     def __init__(self, suite: Suite, device: str) -> None:
@@ -122,14 +123,19 @@ class _Planner:
 
         return self.once(choose, scope, owner, cell.scope(scope))
 
-    def data(self, cell: Cell, graded: bool) -> Data:
-        leaf = cell.suite
+    def data_options(self, cell: Cell) -> dict[str, Any]:
+        name, given = cell.suite.dataset, self.chosen(cell, "data", cell.suite.dataset)
+        with cell.suite.at("dataset"):
+            declared = self.once(lambda: _declared("data", name), name)
+        return self.once(lambda: _resolved(cell, "data", declared, given), name, given)
+
+    def dataset(self, cell: Cell) -> DomainSet:
+        leaf, chosen = cell.suite, self.data_options(cell)
         root = leaf.data if leaf.dataset == "folder" else leaf.data_root or data_root()
-        with leaf.at("dataset"):
-            open_dataset = self.once(lambda: DATASETS.load(leaf.dataset), leaf.dataset)
-        given = self.chosen(cell, "data", leaf.dataset)
-        chosen = self.once(lambda: _resolved(cell, "data", options.declared(open_dataset), given), open_dataset, given)
-        dataset = self.once(lambda: open_dataset(root, **chosen), open_dataset, root, chosen)
+        return self.once(lambda: DATASETS.load(leaf.dataset)(root, **chosen), leaf.dataset, root, chosen)
+
+    def data(self, cell: Cell, graded: bool) -> Data:
+        leaf, dataset, chosen = cell.suite, self.dataset(cell), self.data_options(cell)
         choice = (id(dataset), leaf.domains, leaf.samples, leaf.source, cell.severity, graded)
         return self.once(lambda: Data.choose(leaf, dataset, chosen, cell.severity, graded), *choice)
 
@@ -142,9 +148,13 @@ class _Planner:
         name = Path(cell.setting).name
         return self.once(lambda: Order(name, stream, chosen, data, cell.seed), name, stream, chosen, data, cell.seed)
 
+    def network(self, cell: Cell) -> nn.Module:
+        checkpoint, given = cell.suite.checkpoint, self.chosen(cell, "model", cell.model)
+        return self.once(lambda: load_model(cell.model, checkpoint, given), cell.model, checkpoint, given)
+
     def subject(self, cell: Cell) -> Subject:
         leaf, data, given = cell.suite, self.order(cell).data, self.chosen(cell, "model", cell.model)
-        network = self.once(lambda: load_model(cell.model, leaf.checkpoint, given), cell.model, leaf.checkpoint, given)
+        network = self.network(cell)
         name = model_name(cell.model) + "".join(f" {key}={value}" for key, value in given.items())
         scopes = {scope: cell.scope(scope) for scope in ("head", "images")}
         return self.once(lambda: Subject(name, network, leaf.head, data, scopes), network, leaf.head, data, scopes)
@@ -170,14 +180,9 @@ def _owners(leaves: list[Suite], scope: str) -> set[Any]:
 
 
 def _declared(scope: str, owner: Any) -> dict[str, options.Option]:
-    if scope != "model":
-        return options.declared(DATASETS.load(owner)) if scope == "data" else options.declared(SETTINGS.load(owner), 2)
-    if not isinstance(owner, str) or owner.startswith("timm:"):
-        return FORM_OPTIONS if isinstance(owner, str) else {}
-    if not inspect.isroutine(function := MODELS.load(owner)) and not inspect.isclass(function):
-        return {}
-    is_named = inspect.signature(function).return_annotation is Blueprint
-    return options.declared(function, 0) | (FORM_OPTIONS if is_named else {})
+    if scope == "model":
+        return model_options(owner)
+    return options.declared(DATASETS.load(owner)) if scope == "data" else options.declared(SETTINGS.load(owner), 2)
 
 
 def _unreached(key: str, methods: Iterable[Composition]) -> InputError:
@@ -202,7 +207,7 @@ def _obstacle(subject: Subject, method: Composition, values: Values) -> str:
     return ""
 
 
-def _check_carried(runs: list[Run]) -> None:
+def check_carried(runs: list[Run]) -> None:
     """A method that the user named is refused where it cannot run, unless that is a gap in the suite's own grid."""
     carried = {run.method.name for run in runs if not run.obstacle}
     for run in runs:

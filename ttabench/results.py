@@ -1,18 +1,24 @@
 """The result format: a folder per run, with one CSV file. docs/results.md describes it."""
 
 import csv
+import math
+import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from itertools import compress
+from operator import ne
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from ttabench.errors import InputError
-from ttabench.sheets import as_text, read_sheet
+from ttabench.sheets import as_text, plain, read_sheet
 from ttabench.storage import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 RESULTS, PROVENANCE, LOG = "results.csv", "provenance.json", "error.log"
@@ -24,12 +30,16 @@ COLUMNS = (
     *("miou", "ece", "round", "frozen", "ms_per_image", "peak_mb", "forwards", "backwards"),
     *("head_seconds", "setup_seconds", "device", "selection", "uses_source", "caveat", "finished"),
 )
-_COUNTS = ("format", "batch_size", "seed", "position", "severity", "samples", "diverged_at", "rows", "round")
-_MEASURES = (
-    *("error", "seconds", "miou", "ece", "ms_per_image", "peak_mb", "forwards", "backwards"),
-    *("head_seconds", "setup_seconds"),
+_COUNTS = {"format", "batch_size", "seed", "position", "severity", "samples", "diverged_at", "rows", "round"}
+_PERCENTAGES = {"error", "miou", "ece"}
+_MEASURES = _PERCENTAGES | {"seconds", "head_seconds", "setup_seconds"}
+_MEASURES |= {"ms_per_image", "peak_mb", "forwards", "backwards"}
+_TRUTHS = {"uses_source", "frozen"}
+_BLANKS = ("-", "–", "—", "n/a", "na", "#n/a")
+Row = dict[str, Any]
+BLANK_ROW: Row = (
+    dict.fromkeys(COLUMNS, "") | dict.fromkeys(_COUNTS | _MEASURES) | dict.fromkeys(_TRUTHS, False) | {"status": "ok"}
 )
-_BLANKS = ("", "-", "–", "—", "n/a", "na", "nan", "#n/a")
 
 
 def write_rows(folder: Path, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -38,6 +48,8 @@ def write_rows(folder: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 
 
 def write_predictions(folder: Path, position: int, **arrays: Any) -> None:
+    import numpy as np
+
     with replacing(folder / "predictions" / f"{position:04}.npz") as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
@@ -49,62 +61,106 @@ def is_finished(folder: Path) -> bool:
     return False
 
 
+def below(folder: Path, suffix: str) -> list[Path]:
+    """The files with this suffix, in any letter case, but for those that are hidden or in hidden folders."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "predictions"]
+        found += [os.path.join(parent, name) for name in names if name.lower().endswith(suffix) and name[0] != "."]
+    return [Path(name) for name in sorted(found)]
+
+
 def find_results(paths: Iterable[Path]) -> list[Path]:
     """The files themselves, and the CSV files below the folders."""
-    files = []
-    for path in paths:
-        found = sorted(path.rglob("[!.]*.[cC][sS][vV]")) if path.is_dir() else [path]
-        if not found or not path.exists():
-            raise InputError(f"There are no CSV files in {path}." if path.exists() else f"{path} does not exist.")
-        files += found
-    return list({file.resolve(): file for file in files}.values())
+    return list(dict.fromkeys(file for path in paths for file in (below(path, ".csv") if path.is_dir() else [path])))
 
 
-def read_results(files: Iterable[Path]) -> pd.DataFrame:
-    """The files' rows, with every column of the format. Those that a file lacks are blank."""
-    rows = [row for file in files for row in _read_rows(file)]
-    spellings: dict[tuple[str, str], str] = {}
+def read_files(files: Iterable[Path]) -> list[tuple[Path, list[Row]]]:
+    """Each file's rows, with every column of the format. Those that a file lacks are blank."""
+    read = [(file, _read_rows(file)) for file in files]
     # In a table that someone typed, `Tent` is `tent`. A run's own spelling is exact, and comes first.
-    for row in sorted(rows, key=lambda row: not row["run"]):
-        for column in ("method", "domain"):
-            first = spellings.setdefault((column, unicodedata.normalize("NFKC", row[column]).casefold()), row[column])
-            row[column] = row[column] if row["run"] else first
-    frame = pd.DataFrame(rows, columns=COLUMNS)
+    if typed := [row for _, rows in read for row in rows if not row["format"]]:
+        for column in ("method", "domain", "dataset", "model", "setting"):
+            names = [*(row[column] for _, rows in read for row in rows if row["format"]), *(r[column] for r in typed)]
+            spellings = {_folded(name): name for name in reversed(dict.fromkeys(names))}
+            for row in typed:
+                row[column] = spellings[_folded(row[column])]
+    return read
+
+
+def read_results(files: Iterable[Path]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame([row for _, rows in read_files(files) for row in rows], columns=COLUMNS)
     return frame.astype(dict.fromkeys(_MEASURES, float) | dict.fromkeys(_COUNTS, "Int64"))
 
 
-def _read_rows(file: Path) -> list[dict[str, Any]]:
-    rows = []
-    for line, cells in read_sheet(file, REQUIRED):
+@lru_cache(maxsize=4096)
+def _folded(name: str) -> str:
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _read_rows(file: Path) -> list[Row]:
+    """A run's rows differ in few cells, so only those that differ from the row above are converted."""
+    header, lines = read_sheet(file, REQUIRED)
+    known = [name if name in BLANK_ROW else "" for name in header]
+    rows, row, above = [], BLANK_ROW, [""] * len(header)
+    for line, cells in lines:
+        row = row.copy()
         try:
-            rows.append(_typed({column: cells.get(column, "") for column in COLUMNS}))
+            for column, text in compress(zip(known, cells, strict=True), map(ne, cells, above)):
+                if column:
+                    row[column] = _typed(column, plain(text))
+            rows.append(_checked(row))
         except InputError as error:
             raise InputError(f"{file}, line {line}: {error}") from None
+        above = cells
     return rows
 
 
-def _typed(row: dict[str, Any]) -> dict[str, Any]:
+def _typed(column: str, text: str) -> Any:
+    if column in _MEASURES:
+        return _number(text.removesuffix("%").strip() if column in _PERCENTAGES else text, column)
+    if column == "format":  # in someone else's file, that word may mean anything
+        return int(text) if text.isdecimal() else _number(text, column) if text.endswith(".0") else None
+    if column in _COUNTS:
+        return _number(text, column)
+    if column in _TRUTHS:
+        return text.lower() in ("true", "yes", "1", "wahr", "vrai", "verdadero")  # spreadsheets translate it
+    return text.lower() or "ok" if column == "status" else text
+
+
+def _checked(row: Row) -> Row:
     if not row["method"] or not row["domain"]:
         raise InputError("the method or the domain is blank.")
-    if not row["run"]:
-        row["format"] = ""  # someone else's file, where that word may mean anything
-    row["error"] = row["error"].removesuffix("%")
-    for column in (*_MEASURES, *_COUNTS):
-        row[column] = _number(row[column], column)
-    if (row["format"] or 0) > FORMAT:
+    if row["run"] and (row["format"] or 0) > FORMAT:
         raise InputError(f"it has format {row['format']}, and this version of ttabench reads up to {FORMAT}.")
-    if row["error"] is not None and not 0 <= row["error"] <= 100:
-        raise InputError(f"the error {row['error']} is not a percentage.")
-    truths = {column: row[column].lower() == "true" for column in ("uses_source", "frozen")}
-    return row | truths | {"status": row["status"].lower() or "ok"}
+    return row if row["run"] else row | {"format": None}
 
 
 def _number(text: str, column: str) -> float | None:
-    if text.lower() in _BLANKS:
+    try:
+        value = float(text) if text else math.nan
+    except ValueError:
+        value = _localised(text, column)
+    if math.isnan(value):
         return None
+    if column in _PERCENTAGES and not 0 <= value <= 100:
+        raise InputError(f"the {column} {text} is not a percentage.")
+    if column in _COUNTS and not value.is_integer() or math.isinf(value):
+        raise InputError(f"the {column} {text!r} is not a {'whole ' * (column in _COUNTS)}number.")
+    return int(value) if column in _COUNTS else value
+
+
+def _localised(text: str, column: str) -> float:
+    """No percentage reaches a thousand, and no count has a fraction, so their commas are not ambiguous."""
+    if text.lower() in _BLANKS:
+        return math.nan
+    digits = re.sub(r"[\s'’]", "", text)
+    if column in _COUNTS and re.fullmatch(r"\d{1,3}(,\d{3})+(\.0*)?", digits):
+        return float(digits.replace(",", ""))
+    if "," in digits and "." in digits:  # the later of the two is the decimal mark
+        digits = digits.replace(min(",.", key=digits.rindex), "")
     with suppress(ValueError):
-        if column not in _COUNTS:
-            return float(text.replace(",", "."))  # no error reaches a thousand, so a comma is a decimal point
-        if (count := float(text.replace(",", ""))).is_integer():
-            return int(count)
+        return float(digits.replace(",", "."))
     raise InputError(f"the {column} {text!r} is not a {'whole ' * (column in _COUNTS)}number.")

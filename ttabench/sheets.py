@@ -1,7 +1,12 @@
 """CSV files as spreadsheets read and save them."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,41 +16,67 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def as_text(cell: Any) -> Any:
-    """Marks text that a spreadsheet would run as a formula. `read_sheet` takes the mark off."""
+    """Marks text that a spreadsheet would run as a formula. `plain` takes the mark off."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA) else cell
 
 
-def read_sheet(file: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row that is not empty, with its line number. The header is the first line with the required columns."""
-    with blame(f"{file} cannot be read as UTF-8 text"), file.open(encoding="utf-8-sig", newline="") as text:
-        lines = text.readlines()
+def plain(cell: str) -> str:
+    """A cell without the spaces around it, or the mark of `as_text`."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
+
+
+def read_sheet(file: Path, required: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header, which is the first line with the required columns, and each row that is not empty, with its line."""
+    lines = io.StringIO(_decoded(file), newline="").readlines()
+    rows, line = [], 0
     try:
         start, delimiter, header = _find_header(file, lines, required)
+        width, named = len(header), header.index(required[0])
         reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
-        for row in reader:
-            line, cells = start + 1 + reader.line_num, [_unmarked(cell.strip()) for cell in row]
-            if any(cells[len(header) :]):
-                raise InputError(f"{file}, line {line}: there are more cells than the header's {len(header)}.")
-            if any(cells) and _names(cells) != header:
-                yield line, dict(zip(header, cells, strict=False))
+        line = start + 1
+        for cells in reader:
+            line = start + 1 + reader.line_num
+            if len(cells) != width:
+                if any(map(str.strip, cells[width:])):
+                    raise InputError(f"{file}, line {line}: there are more cells than the header's {width}.")
+                cells = cells[:width] + [""] * (width - len(cells))
+            is_header = cells[named].strip().lower() == required[0] and _names(cells) == header
+            if any(map(str.strip, cells)) and not is_header:
+                rows.append((line, cells))
     except csv.Error as error:
-        raise InputError(f"{file} is not valid CSV: {error}") from None
+        raise InputError(f"{file}, line {line + 1}: this is not valid CSV ({error}).") from None
+    return header, rows
+
+
+def _decoded(file: Path) -> str:
+    """Excel saves "Unicode text" as UTF-16, and plain CSV in the Windows code page."""
+    with blame(f"{file} cannot be read"):
+        content = file.read_bytes()
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{file} is a workbook or an archive. Save it as CSV.")
+    encodings = ["utf-16"] if content.startswith((b"\xff\xfe", b"\xfe\xff")) else ["utf-8-sig", "cp1252"]
+    for encoding in encodings:
+        with suppress(UnicodeError):
+            return content.decode(encoding)
+    raise InputError(f"{file} cannot be read as text. Save it as CSV in UTF-8.")
 
 
 def _find_header(file: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
     for start, line in enumerate(lines[:100]):
         for delimiter in ",;\t|":
-            header = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+            header = _header(line, delimiter)
             if set(required) <= set(header):
-                if repeated := [name for name in header if name and header.count(name) > 1]:
+                if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
                     raise InputError(f"{file}, line {start + 1}: there are two columns called {repeated[0]}.")
                 return start, delimiter, header
     raise InputError(f"{file} has no header line with the columns {', '.join(required)}.")
 
 
+@lru_cache(maxsize=16)  # a folder's thousands of files share theirs
+def _header(line: str, delimiter: str) -> list[str]:
+    return _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+
+
 def _names(cells: list[str]) -> list[str]:
-    return [cell.strip().lower().replace(" ", "_") for cell in cells]
-
-
-def _unmarked(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
+    return [re.sub(r"[\s-]+", "_", cell.lower().replace("(%)", "").strip()) for cell in cells]

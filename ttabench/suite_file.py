@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -177,7 +177,8 @@ class _Reader:
                     raise InputError(f"it has format {value}, and this version of ttabench reads format 1.")
                 if name == "include":
                     for other in value if isinstance(value, list) else [value]:
-                        included = self.join(included, self.file(_locate(convert(other, str), folder), depth + 1))
+                        path = _locate(convert(other, str), folder)
+                        included = self.join(included, _untitled(self.file(path, depth + 1)))
                 if name == "where":
                     conditions = [_condition(words, each, folder) for words, each in _mapping(value).items()]
                 if name == "parts":
@@ -200,6 +201,20 @@ class _Reader:
         self.layers += layers
         if self.layers > MAX_LAYERS:
             raise InputError(f"The suite's includes, parts and conditions expand to more than {MAX_LAYERS:,} blocks.")
+
+
+def _untitled(block: Block) -> Block:
+    """A suite that builds on a paper's table is no longer that table."""
+
+    def without(layer: Layer) -> Layer:
+        report = layer.settings.get("report", {})
+        return (
+            replace(layer, settings=layer.settings | {"report": {k: v for k, v in report.items() if k != "title"}})
+            if report
+            else layer
+        )
+
+    return Block([*map(without, block.base)], [[*map(without, layers)] for layers in block.parts])
 
 
 def _mapping(value: Any) -> Mapping[str, Any]:
@@ -229,7 +244,7 @@ def typed_settings(content: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             elif name in _SWEPT:
                 # From Python, a method may be a class and a model may be a module.
                 values = [item if callable(item) else convert(item, _SWEPT[name]) for item in split_list(value)]
-                settings[name] = _distinct([_anchored(item, folder) for item in values])
+                settings[name] = _distinct([anchored(item, folder) for item in values])
             elif name in _SINGLE:
                 value = convert(None if value == "" and _is_optional(_SINGLE[name]) else value, _SINGLE[name])
                 settings[name] = folder / value if isinstance(value, Path) else value
@@ -277,7 +292,7 @@ def split_list(value: Any) -> list[Any]:
     return items
 
 
-def _anchored(name: Any, folder: Path) -> Any:
+def anchored(name: Any, folder: Path) -> Any:
     if not isinstance(name, str) or folder == Path() or ".py:" not in name:
         return name
     return re.sub(r"(?<![^+])[^+]+\.py(?=:\w)", lambda file: str(folder / Path(file[0]).expanduser()), name)

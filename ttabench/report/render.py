@@ -3,36 +3,19 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Callable, Iterator
+from itertools import groupby, zip_longest
+from typing import Any
 
-from rich import box
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.console import Console
-from rich.table import Table as Grid
-from rich.text import Text
+from rich.style import Style
 from tabulate import tabulate
 
-from ttabench.report.table import Table
+from ttabench.report.model import Cell, Row, Table
 from ttabench.sheets import as_text
 
-# As the papers abbreviate them.
-_SHORT = {
-    "gaussian_noise": "Gauss",
-    "shot_noise": "Shot",
-    "impulse_noise": "Impul",
-    "defocus_blur": "Defoc",
-    "glass_blur": "Glass",
-    "motion_blur": "Motion",
-    "zoom_blur": "Zoom",
-    "snow": "Snow",
-    "frost": "Frost",
-    "fog": "Fog",
-    "brightness": "Bright",
-    "contrast": "Contr",
-    "elastic_transform": "Elastic",
-    "pixelate": "Pixel",
-    "jpeg_compression": "JPEG",
-}
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # after \\ they would be its arguments
@@ -42,6 +25,10 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    '"': "''",
+    "±": r"$\pm$",
+    "†": r"$\dagger$",
+    "×": r"$\times$",
 }
 
 
@@ -51,7 +38,7 @@ def show(tables: list[Table], format: str) -> None:
         if number:
             print()
         if format == "table":
-            _terminal(table, Console(markup=False, emoji=False, highlight=False))
+            _terminal(table, Console())
         else:
             print({"markdown": _markdown, "latex": _latex, "csv": _csv}[format](table))
 
@@ -60,28 +47,49 @@ def _plain(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def _lines(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
-    head = ["Method", *(_SHORT.get(name) or escape(name) for name in table.columns)]
-    return [head] + [
-        [escape(row.title), *(bold % cell if cell.best else str(cell) for cell in row.cells)] for row in table.rows
-    ]
+def _head(table: Table, escape: Callable[[str], str]) -> list[str]:
+    return [escape(name) for name in ("Method", *table.headings)]
+
+
+def _sections(table: Table) -> Iterator[tuple[str, list[Row]]]:
+    return ((section, list(rows)) for section, rows in groupby(table.rows, lambda row: row.section))
 
 
 def _terminal(table: Table, console: Console) -> None:
-    head, *body = _lines(table, _plain, "%s")
-    widths = [min(max(map(cell_len, column)), console.width // 3) for column in zip(head, *body, strict=True)]
-    console.print(_plain(table.caption))
+    """Padded here, as rich's tables take a minute over ten thousand rows."""
+    head = _head(table, _plain)
+    body = {id(row): [_plain(row.title), *map(str, row.cells)] for row in table.rows}
+    widths = [max(map(cell_len, column)) for column in zip(head, *body.values(), strict=True)]
+    widths = [min(width, max(2, (console.width - 1) // 2)) for width in widths]
+
+    def lines(texts: list[str], block: range, styles: list[str]) -> Iterator[str]:
+        columns = [0, *block]
+        folded = [chop_cells(texts[i], widths[i]) if cell_len(texts[i]) > widths[i] else [texts[i]] for i in columns]
+        for parts in zip_longest(*folded, fillvalue=""):
+            padded = []
+            for i, part in zip(columns, parts, strict=True):
+                gap, styled = " " * (widths[i] - cell_len(part)), _styled(part, styles[i], console)
+                padded.append(gap + styled if i else styled + gap)
+            yield " ".join(padded).rstrip()
+
+    output = _wrapped(table.caption, console)
     for block in _blocks(widths, console.width):
-        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=0, header_style="none")
-        grid.add_column(Text(head[0]), width=widths[0], overflow="fold")
-        for column in block:
-            grid.add_column(Text(head[column]), width=widths[column], justify="right", overflow="fold")
-        for row, texts in zip(table.rows, body, strict=True):
-            grid.add_row(Text(texts[0]), *(Text(texts[i], "bold" if row.cells[i - 1].best else "") for i in block))
-        console.print()
-        console.print(grid)
-    if table.notes:
-        console.print("", *map(_plain, table.notes), sep="\n")
+        output += ["", *lines(head, block, [""] * len(head)), "─" * (widths[0] + sum(widths[i] + 1 for i in block))]
+        for section, rows in _sections(table):
+            output += [_styled(line, "underline", console) for line in _wrapped(section, console)]
+            for row in rows:
+                usual = "" if row.kind == "measured" else "dim"
+                output += lines(body[id(row)], block, [usual, *("bold" if c.best else usual for c in row.cells)])
+    notes = [line for note in table.notes for line in _wrapped(note, console)]
+    print(*output, *[""] * bool(notes), *notes, sep="\n")
+
+
+def _styled(text: str, style: str, console: Console) -> str:
+    return Style.parse(style).render(text) if style and console.color_system else text
+
+
+def _wrapped(text: str, console: Console) -> list[str]:
+    return textwrap.wrap(_plain(text), console.width, break_on_hyphens=False)
 
 
 def _blocks(widths: list[int], room: int) -> Iterator[range]:
@@ -99,37 +107,68 @@ def _markdown(table: Table) -> str:
         # An underscore inside a word is no emphasis, and a name reads better without the backslash.
         return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]", r"\\\g<0>", _plain(text))
 
-    head, *body = _lines(table, escape, "**%s**")
-    grid = tabulate(body, head, "pipe", disable_numparse=True, colalign=["left"] + ["right"] * len(table.columns))
+    body = []
+    for section, rows in _sections(table):
+        body += [[f"***{escape(section)}***", *[""] * len(table.columns)]] * bool(section)
+        body += [
+            [escape(row.title), *(f"**{cell}**" if cell.best else str(cell) for cell in row.cells)] for row in rows
+        ]
+    sides = ["left"] + ["right"] * len(table.columns)
+    grid = tabulate(body, _head(table, escape), "pipe", disable_numparse=True, colalign=sides)
     return "\n\n".join([escape(table.caption), grid, *map(escape, table.notes)])
 
 
 def _latex(table: Table) -> str:
-    def escape(text: str) -> str:
-        return _plain(text).translate(str.maketrans(_LATEX))
+    codes = str.maketrans(_LATEX)
 
-    head, *body = (" & ".join(line) + r" \\" for line in _lines(table, escape, r"\textbf{%s}"))
+    def escape(text: str) -> str:
+        return _plain(text).translate(codes)
+
+    def number(cell: Cell) -> str:
+        text = re.sub(r"-(?=\d)", "$-$", escape(str(cell)))
+        return rf"\textbf{{{text}}}" if cell.best else text
+
+    body = []
+    for section, rows in _sections(table):
+        body.append(r"\midrule")
+        body += [rf"\multicolumn{{{len(table.columns) + 1}}}{{l}}{{\textit{{{escape(section)}}}}} \\"] * bool(section)
+        body += [" & ".join([escape(row.title), *map(number, row.cells)]) + r" \\" for row in rows]
+    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {escape(' '.join(table.notes))}}}"
     return "\n".join(
         [
             r"% needs \usepackage{booktabs,adjustbox}",
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{escape(' '.join([table.caption, *table.notes]))}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\caption{{{escape(table.caption)}}}",
+            r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.7\textheight}",
             rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
-            *[r"\toprule", head, r"\midrule", *body, r"\bottomrule"],
+            *[r"\toprule", " & ".join(_head(table, escape)) + r" \\", *body, r"\bottomrule"],
             r"\end{tabular}",
             r"\end{adjustbox}",
+            *[notes] * bool(table.notes),
             r"\end{table*}",
         ]
     )
 
 
 def _csv(table: Table) -> str:
+    """Numbers stay numbers, so a deviation or an interval has columns of its own. Each row carries the caption."""
     remarks = as_text(" ".join([table.caption, *table.notes]))
+    columns = [[row.cells[i] for row in table.rows] for i in range(len(table.columns))]
+    fields: list[tuple[str, list[Any]]] = [("method", [as_text(row.label) for row in table.rows])]
+    for name, cells in zip(table.columns, columns, strict=True):
+        fields.append((name, [cell.mark if cell.value is None else round(cell.value, 4) for cell in cells]))
+        if any(cell.spread is not None for cell in cells):
+            fields.append((f"{name} sd", [cell.spread and round(cell.spread, 4) for cell in cells]))
+        for end, word in enumerate(("low", "high")) if any(cell.interval for cell in cells) else ():
+            fields.append((f"{name} {word}", [cell.interval and round(cell.interval[end], 4) for cell in cells]))
+        if any(cell.flag for cell in cells):
+            fields.append((f"{name} mark", [cell.flag for cell in cells]))
+    if any(row.section for row in table.rows):
+        fields.append(("section", [as_text(row.section) for row in table.rows]))
+    if any(row.kind != "measured" for row in table.rows):
+        fields.append(("kind", [row.kind for row in table.rows]))
+    fields += [("marks", [row.marks for row in table.rows]), ("caption", [remarks] * len(table.rows))]
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["method", *map(as_text, table.columns), "marks", "caption"])
-    for row in table.rows:
-        cells = [cell.mark if cell.value is None else round(cell.value, 4) for cell in row.cells]
-        writer.writerow([as_text(row.label), *cells, row.marks, remarks])
+    writer.writerows(zip(*([as_text(name), *values] for name, values in fields), strict=True))
     return text.getvalue().rstrip("\n")

@@ -1,205 +1,241 @@
-"""The main table: a row per method, a column per domain, then Mean and Gain."""
+"""From the results of one table to its cells: means over seeds, gains, marks and notes."""
 
-import json
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from statistics import fmean
-from typing import Any, TypeVar
+from functools import cache, cached_property
+from math import fsum, sqrt
 
-import pandas as pd
+from ttabench.report.caption import caption, notes
+from ttabench.report.layouts import ALL, Sheet, revisits, stretches
+from ttabench.report.model import Cell, Row, Table
+from ttabench.report.remarks import remarks
+from ttabench.report.result import Record, Result, grouped, measure
+from ttabench.report.spec import METRICS, Presentation
 
-from ttabench.errors import InputError
-from ttabench.report.caption import PROTOCOL, caption, differences
-
-Record = dict[str, Any]
-Key = TypeVar("Key")
-Column = tuple[str, int | None, int]  # the domain, its severity, and how often the run has met the two before
-
-_MARKS = {
+MEAN, GAIN = "Mean", "Gain"
+MARKS = {
     "*": "Uses source data.",
     "!": "Worse than source.",
+    "†": "Its options were selected on the test stream.",
     "div": "The method diverged.",
     "n/a": "The model cannot carry the method.",
     "fail": "The run failed.",
     "-": "No result, and so no mean.",
 }
-
-
-@dataclass(frozen=True)
-class Cell:
-    value: float | None = None
-    mark: str = "-"  # shown where there is no value
-    best: bool = False
-
-    def __str__(self) -> str:
-        return self.mark if self.value is None else f"{round(self.value, 1) + 0:.1f}"
+_GAPS = {"diverged": "div", "failed": "fail", "n/a": "n/a"}
+Value = float | str  # a figure, or the mark that stands in for it
+Series = dict[int | None, Value]  # by seed
 
 
 @dataclass
-class Row:
-    method: str
+class _Line:
+    """A row's figures, before they are pooled over seeds."""
+
+    section: str
     label: str
-    seeds: list[Any]
-    means: dict[Any, float | None]  # by seed
-    cells: list[Cell]
-    marks: str = ""
-
-    @property
-    def title(self) -> str:
-        return f"{self.label} {self.marks}".strip()
+    results: list[Result]
+    columns: dict[str, Series] = field(default_factory=dict)
+    mean: Series = field(default_factory=dict)
+    baseline: "_Line | None" = None
 
 
-@dataclass
-class Table:
-    caption: str
-    columns: list[str]
-    rows: list[Row]
-    notes: list[str] = field(default_factory=list)
-
-
-def build_tables(*frames: pd.DataFrame) -> list[Table]:
-    """One table for each protocol, since results under different protocols must not be compared as equals."""
-    records = [row for frame in frames for row in frame.astype(object).where(frame.notna(), None).to_dict("records")]
-    groups = list(_grouped(records, lambda record: tuple(record[name] for name in PROTOCOL)).values())
-    tables = [_table(group) for group in groups]
-    if len(tables) > 1:
-        tables[-1].notes.append(f"These {len(tables)} tables are not pooled: they differ in {differences(groups)}.")
-    return tables
-
-
-def _grouped(records: Iterable[Any], key: Callable[[Any], Key]) -> dict[Key, list[Any]]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[key(record)].append(record)
-    return groups
-
-
-def _table(records: list[Record]) -> Table:
-    variants = {
-        variant: {seed: _latest_run(rows) for seed, rows in _grouped(group, lambda record: record["seed"]).items()}
-        for variant, group in _grouped(records, lambda record: (record["method"], record["options"])).items()
-    }
-    runs = [run for by_seed in variants.values() for run in by_seed.values()]
-    columns = list(dict.fromkeys(key for run in sorted(runs, key=len, reverse=True) for key in run if key[0]))
-    labels = _labels(list(variants))
-    order = list(dict.fromkeys(method for method, _ in variants))
-    rows = [_row(variant[0], labels[variant], by_seed, columns) for variant, by_seed in variants.items()]
-    rows.sort(key=lambda row: (row.method.lower() != "source", order.index(row.method)))
-    _add_gains(rows)
-    _embolden(rows)
-    kept = [record for run in runs for record in run.values()]
-    table = Table(caption(kept), [*_headings(columns), "Mean", "Gain"], rows)
-    _annotate(table, kept)
-    if replaced := len({record["run"] for record in records}) - len({record["run"] for record in kept}):
-        table.notes.append(f"Left out: {replaced} earlier run(s) of the same cells, made with other code or devices.")
+def build_table(sheet: Sheet, look: Presentation, metric: str = "") -> Table:
+    results = sheet.results
+    is_segmented = any(result.rows[0]["miou"] is not None for result in results if result.rows)
+    metric = metric or look.metric or ("miou" if is_segmented else "error")
+    table = _Builder(sheet, look, metric).table()
+    timed = bool({"time", "memory"} & {metric, *look.show * sheet.spreads_runs})
+    table.notes += dict.fromkeys([*_mark_notes(table), *remarks(sheet, timed=timed), *notes(results), *look.notes])
+    if look.quirks:
+        table.caption += f" The paper's quirks: {'; '.join(look.quirks)}."
     return table
 
 
-def _latest_run(records: list[Record]) -> dict[Column, Record]:
-    """One run's rows by column. An earlier version of a run is not a second seed."""
-    rows = max(_grouped(records, lambda record: record["run"]).values(), key=lambda run: run[-1].get("finished") or "")
-    columns: dict[Column, Record] = {}
-    visits: Counter[tuple[str, int | None]] = Counter()
-    # A copy of a file repeats its rows, and adds nothing.
-    for (position, *place), same in _grouped(
-        rows, lambda r: (r.get("position"), r.get("domain"), r.get("severity"))
-    ).items():
-        if len({record.get("error") for record in same}) > 1:
-            raise InputError(
-                f"There are {len(same)} different errors for {same[0]['method']} on {place[0]}. "
-                "Tell them apart with a column such as seed, severity, model or options."
-            )
-        columns[place[0], place[1], visits[place[0], place[1]]] = same[0] | {"position": position}
-        visits[place[0], place[1]] += 1
-    return dict(sorted(columns.items(), key=lambda item: item[1]["position"] or 0))
+class _Builder:
+    def __init__(self, sheet: Sheet, look: Presentation, metric: str) -> None:
+        self.sheet, self.look, self.name, self.metric = sheet, look, metric, METRICS[metric]
+        self.digits = look.digits if look.digits is not None and self.metric.is_score else self.metric.digits
+        self.has_mean = look.mean or sheet.layout in ("domain", "round", "batch_size")
+        self.lines = _lines(sheet.results)
+        self.columns = self._spread() if sheet.spreads_runs else self._gather()
 
+    def table(self) -> Table:
+        headings: dict[tuple[int, str], bool] = {}  # with whether more is better
+        rows = []
+        for line in self.lines:
+            entries = list(self._cells(line))
+            headings = {(number, heading): is_more for number, (heading, _, is_more) in enumerate(entries)}
+            rows.append(Row(line.label, [cell for _, cell, _ in entries], self._marks(line), line.section))
+        for section in grouped(rows, lambda row: row.section).values():
+            for (number, _), is_more in headings.items() if len(section) > 1 else ():
+                _embolden(section, number, is_more)
+        lead = f"{self.look.title}. " * bool(self.look.title) + self.metric.title
+        lead += " by batch size" * (self.sheet.layout == "batch_size")
+        results, layout = self.sheet.results, self.sheet.layout
+        text = caption(results, lead, shared_only=True)
+        return Table(text, [name for _, name in headings], rows, [], layout, self.name, results)
 
-def _labels(variants: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """Each method's name, with just the options that tell it from its other rows."""
-    labels = {}
-    for method, group in _grouped(variants, lambda variant: variant[0]).items():
-        chosen = [_parse_options(options) for _, options in group]
-        for variant, own in zip(group, chosen, strict=True):
-            differing = [text for name, text in own.items() if any(other.get(name) != text for other in chosen)]
-            labels[variant] = " ".join([method, *differing])
-    return labels
+    def _spread(self) -> list[str]:
+        """Fill the lines of a layout that spreads each run over the columns, and return those."""
+        by_severity = len({row["severity"] for result in self.sheet.results for row in result.rows}) > 1
+        parts = {result: stretches(result, self.sheet.layout, by_severity=by_severity) for result in self.sheet.results}
+        columns = list(dict.fromkeys(name for own in sorted(parts.values(), key=len, reverse=True) for name in own))
+        for line in self.lines:
+            line.columns = {column: {} for column in columns}
+            for seed, pieces in grouped(line.results, lambda result: result.seed).items():
+                gap = next((_GAPS.get(piece.gap, "-") for piece in pieces if piece.gap), "")
+                own = {name: rows for piece in pieces for name, rows in parts[piece].items()}
+                # Of a run that stopped, a mean over several stretches may lack some of them.
+                is_partial = gap and (self.sheet.layout == "round" or any(map(revisits, pieces)))
+                for column, series in line.columns.items():
+                    series[seed] = self._of_rows(own[column]) if column in own and not is_partial else gap or "-"
+            line.mean = _series(line.results, self.name)
+        return columns
 
+    def _gather(self) -> list[str]:
+        """Fill the lines of a layout that gives each run one column, and return the columns."""
+        columns = [name for name in dict.fromkeys(self.sheet.columns.values()) if name != ALL] or [ALL]
+        for line in self.lines:
+            own = grouped(line.results, self.sheet.columns.__getitem__)
+            line.columns = {column: _series(own.get(column, own.get(ALL, [])), self.name) for column in columns}
+            seeds = dict.fromkeys(result.seed for result in line.results)
+            line.mean = {seed: _mean([each.get(seed, "-") for each in line.columns.values()]) for seed in seeds}
+        return columns
 
-def _parse_options(text: str) -> dict[str, str]:
-    try:
-        return {name: f"{name}={value}" for name, value in json.loads(text).items()}
-    except (ValueError, AttributeError):  # someone else's file may put anything there
-        return {text: text} if text else {}
-
-
-def _row(method: str, label: str, runs: dict[Any, dict[Column, Record]], columns: list[Column]) -> Row:
-    cells = {seed: [_cell(run, column) for column in columns] for seed, run in runs.items()}
-    means = {seed: _average(each) for seed, each in cells.items()}
-    for seed, run in runs.items():
-        if means[seed].value is not None and len(run) < (next(iter(run.values()))["rows"] or 0):
-            means[seed] = Cell()  # every run of this table stopped early
-    pooled = [_average(list(column)) for column in zip(*cells.values(), strict=True)]
-    by_seed = {seed: mean.value for seed, mean in means.items()}
-    return Row(method, label, list(runs), by_seed, [*pooled, _average(list(means.values()))])
-
-
-def _cell(run: dict[Column, Record], column: Column) -> Cell:
-    record = run.get(column) or run.get((None, None, 0))  # type: ignore[arg-type]
-    if record is None:
-        return Cell()
-    if record["status"] == "ok":
-        return Cell(record["error"])
-    return Cell(mark={"diverged": "div", "failed": "fail", "n/a": "n/a"}.get(record["status"], "-"))
-
-
-def _average(cells: list[Cell]) -> Cell:
-    """The mean of the cells or, if one has no value, its mark."""
-    values = [cell.value for cell in cells if cell.value is not None]
-    return (
-        Cell(fmean(values))
-        if cells and len(values) == len(cells)
-        else next((c for c in cells if c.value is None), Cell())
-    )
-
-
-def _add_gains(rows: list[Row]) -> None:
-    """Gains compare the same seeds, and so the same streams."""
-    sources = [row for row in rows if row.method.lower() == "source"]
-    baseline = sources[0].means if len(sources) == 1 else {}
-    for row in rows:
-        source, mean = _average([Cell(baseline.get(seed)) for seed in row.seeds]), row.cells[-1]
-        gain = None if source.value is None or mean.value is None else source.value - mean.value
-        row.cells.append(Cell(gain, mean.mark if mean.value is None else ""))
-
-
-def _embolden(rows: list[Row]) -> None:
-    """Mark the best of each column as it is printed: the lowest error, and the highest gain."""
-    width = len(rows[0].cells)
-    for column in range(width if len(rows) > 1 else 0):
-        values = [value for row in rows if (value := row.cells[column].value) is not None]
-        best = Cell((max if column == width - 1 else min)(values, default=None))
+    def _of_rows(self, rows: list[Record]) -> Value:
         for row in rows:
-            if row.cells[column].value is not None and str(row.cells[column]) == str(best):
-                row.cells[column] = replace(row.cells[column], best=True)
+            if row["status"] != "ok":
+                return _GAPS.get(row["status"], "-")
+        value = measure(rows, self.name)
+        return "-" if value is None else value
+
+    def _cells(self, line: _Line) -> Iterator[tuple[str, Cell, bool]]:
+        """Each heading, with this line's cell and whether more is better."""
+        is_more, base = self.metric.higher_is_better, line.baseline
+        has_gains = self.metric.is_score and not self.has_mean and self.sheet.layout != "option"
+        for column, series in line.columns.items():
+            cell = pooled(series.values(), self.digits)
+            if self.sheet.spreads_runs:
+                yield column, cell, is_more
+                continue
+            gain = self._gain(series, base.columns[column] if base else {})
+            yield column, replace(cell, flag="!" * _is_loss(gain)), is_more
+            if has_gains:
+                yield f"{column} gain", gain, True
+        if self.has_mean:
+            yield MEAN, pooled(line.mean.values(), self.digits), is_more
+            if self.metric.is_score:
+                yield GAIN, self._gain(line.mean, base.mean if base else {}), True
+        if self.sheet.spreads_runs:
+            if peak := self._peak_severity:
+                tops = [replace(each, rows=[r for r in each.rows if r["severity"] == peak]) for each in line.results]
+                yield f"Severity {peak}", pooled(_series(tops, self.name).values(), self.digits), is_more
+            for name in self.look.show:
+                shown = METRICS[name]
+                yield shown.heading, pooled(_series(line.results, name).values(), shown.digits), shown.higher_is_better
+
+    @cached_property
+    def _peak_severity(self) -> int | None:
+        graded = [result for result in self.sheet.results if revisits(result) == "severities"]
+        return max((row["severity"] or 0 for result in graded for row in result.rows), default=None)
+
+    def _gain(self, series: Series, baseline: Series) -> Cell:
+        """Gains compare the same seeds, and so the same streams."""
+        if not self.metric.is_score or (own := pooled(series.values(), self.digits)).value is None:
+            return Cell(mark=own.mark if self.metric.is_score else "")
+        sign = 1 if self.metric.higher_is_better else -1
+        pairs = [(value, baseline.get(seed, "")) for seed, value in series.items()]
+        gain = pooled(["" if isinstance(b, str) else sign * (float(a) - b) for a, b in pairs], self.digits)
+        if gain.value is None or gain.spread is None or series is baseline:
+            return replace(gain, spread=None)
+        margin = _student(len(pairs) - 1) * gain.spread / sqrt(len(pairs))
+        return replace(gain, spread=None, interval=(gain.value - margin, gain.value + margin))
+
+    def _marks(self, line: _Line) -> str:
+        is_worse = self.has_mean and line.baseline is not None and _is_loss(self._gain(line.mean, line.baseline.mean))
+        return marks(line.results, is_worse=is_worse)
 
 
-def _headings(columns: list[Column]) -> list[str]:
-    several = len({severity for _, severity, _ in columns}) > 1
-    return [f"{name}{f' {severity}' * several}{f' ({visit + 1})' * bool(visit)}" for name, severity, visit in columns]
+def marks(results: list[Result], *, is_worse: bool = False) -> str:
+    """What follows the name of a row with these results."""
+    is_selected = any(result.selection == "test" and not result.is_source for result in results)
+    return "*" * any(result.columns["uses_source"] for result in results) + "!" * is_worse + "†" * is_selected
 
 
-def _annotate(table: Table, records: list[Record]) -> None:
-    seeds = {record["seed"] for record in records}
-    with_source = {record["method"] for record in records if record["uses_source"]}
-    for row in table.rows:
-        row.marks = "*" * (row.method in with_source) + "!" * ((row.cells[-1].value or 0) < -1e-9)
-        if set(row.seeds) != seeds:
-            table.notes.append(f"{row.label} has only seed {', '.join(map(str, row.seeds))}.")
-    shown = {mark for row in table.rows for mark in (*row.marks, *(c.mark for c in row.cells if c.value is None))}
-    table.notes += [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in shown]
-    steps = {(r["method"], r["diverged_at"]): None for r in records if r.get("diverged_at")}
-    table.notes += [f"{method} diverged at step {step}." for method, step in steps]
-    caveats = dict.fromkeys(record["caveat"] for record in records if record["caveat"])
-    table.notes += dict.fromkeys(sentence for caveat in caveats for sentence in re.split(r"(?<=\.) (?=[A-Z])", caveat))
+def pooled(values: Iterable[Value], digits: int | None) -> Cell:
+    """The mean and the standard deviation of the values or, if one is a mark, that mark."""
+    values = list(values)
+    if isinstance(mean := _mean(values), str):
+        return Cell(mark=mean)
+    if len(values) == 1:
+        return Cell(mean, digits=digits)
+    spread = sqrt(fsum((float(value) - mean) ** 2 for value in values) / (len(values) - 1))
+    return Cell(mean, spread=spread, digits=digits)
+
+
+def _mean(values: list[Value]) -> Value:
+    numbers = [value for value in values if not isinstance(value, str)]
+    if numbers and len(numbers) == len(values):
+        return fsum(numbers) / len(numbers)
+    return next((value for value in values if isinstance(value, str)), "-")
+
+
+def _series(results: list[Result], metric: str) -> Series:
+    """Runs that share a seed and a cell each cover some of its domains."""
+    series: Series = {}
+    by_seed = grouped(results, lambda result: result.seed)
+    most = max(map(len, by_seed.values()), default=0)
+    for seed, pieces in by_seed.items():
+        rows = [row for piece in pieces for row in (piece.scored if METRICS[metric].is_score else piece.rows)]
+        status = next((piece.status for piece in pieces if piece.status != "ok"), "ok")
+        value = measure(rows, metric) if status == "ok" and len(pieces) == most else None
+        series[seed] = _GAPS.get(status, "-") if value is None else value
+    return series
+
+
+@cache
+def _student(freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
+
+
+def _is_loss(gain: Cell) -> bool:
+    return (gain.value or 0) < -1e-9
+
+
+def _lines(results: list[Result]) -> list[_Line]:
+    """By section, with `source` first and a method's variants together."""
+    lines = []
+    for section, same in grouped(results, lambda result: result.section).items():
+        same.sort(key=lambda result: not result.is_source)
+        names = grouped(same, lambda result: result.name).values()
+        own = [
+            _Line(section, label, group)
+            for variants in names
+            for label, group in grouped(variants, lambda result: result.label).items()
+        ]
+        sources = [line for line in own if line.results[0].is_source]
+        keys = [{result.key for result in source.results} for source in sources]
+        for line in own:
+            fitting = [source for source, known in zip(sources, keys, strict=True) if line.results[0].key in known]
+            line.baseline = sources[0] if len(sources) == 1 else fitting[0] if len(fitting) == 1 else None
+        lines += own
+    return lines
+
+
+def _embolden(rows: list[Row], column: int, is_more: bool) -> None:
+    """Mark the best of a column as it is printed."""
+    shown = {id(row): round(cell.value, cell.digits) for row in rows if (cell := row.cells[column]).value is not None}
+    best = (max if is_more else min)(shown.values(), default=None)
+    for row in rows:
+        if id(row) in shown and shown[id(row)] == best:
+            row.cells[column] = replace(row.cells[column], best=True)
+
+
+def _mark_notes(table: Table) -> Iterator[str]:
+    cells = [cell for row in table.rows for cell in row.cells]
+    shown = {*"".join(row.marks for row in table.rows), *(c.mark if c.value is None else c.flag for c in cells)}
+    yield from (f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in shown)
+    if any(cell.interval for cell in cells):
+        yield "After a gain stands its 95% interval, from the paired differences over seeds (Student's t)."

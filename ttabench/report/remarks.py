@@ -1,0 +1,64 @@
+"""The notes that a table's layout calls for: what differs between its cells, and what its means are over."""
+
+from collections.abc import Iterator
+
+from ttabench.errors import some
+from ttabench.report.caption import differences, facts, wording
+from ttabench.report.layouts import Sheet, revisits
+from ttabench.report.result import Result, grouped
+
+
+def remarks(sheet: Sheet, *, timed: bool) -> Iterator[str]:
+    made = [result for result in sheet.results if result.rows]
+    yield from _protocols(sheet, made)
+    yield from _options(sheet, made)
+    if any(row["frozen"] for result in made for row in result.rows):
+        adapted = dict.fromkeys(row["domain"] for result in made for row in result.rows if not row["frozen"])
+        yield f"Only the unseen domains count, predicted with no updates after adapting on {some(adapted, 20)}."
+    if sheet.layout == "domain":
+        yield from (f"A domain's figure is its mean over the {what}." for what in {*map(revisits, made)} - {""})
+    if sources := dict.fromkeys(filter(None, (result.cell.get("source") for result in made if result.section))):
+        yield f"Source images are from {some(sources)}."
+    if timed and (devices := sorted({row["device"] for result in made for row in result.rows} - {""})):
+        yield f"Costs were measured on {' and '.join(devices)}{', and so cannot be compared' * (len(devices) > 1)}."
+
+
+def _protocols(sheet: Sheet, made: list[Result]) -> Iterator[str]:
+    """What the caption leaves out, because it differs between sections, columns or rows."""
+    varying = {name for name, values in facts(made).items() if len(values) > 1} - {sheet.layout}
+    by_column = sheet.layout in ("dataset", "model")
+    places = grouped(made, lambda result: (result.section, sheet.columns[result] if by_column else ""))
+    for place, same in places.items() if varying else ():
+        sources = [result for result in same if result.is_source] or same
+        keys = {result.key for result in sources}
+        usual = facts([result for result in same if result.key in keys])
+        if len(places) > 1 or len(keys) > 1:
+            stated = wording({name: values for name, values in usual.items() if name in varying})
+            yield from [f"{', '.join(filter(None, place)) or 'Cells differ'}: {stated}."] * bool(stated)
+        for label, own in grouped((each for each in same if each.key not in keys), lambda each: each.label).items():
+            peers = [each for each in sources if each.columns["batch_size"] == own[0].columns["batch_size"]] or sources
+            stated = wording({name: values for name, values in facts(own).items() if values != usual.get(name)})
+            fields = differences([peers[0], own[0]])
+            yield f"{label} differs from {sources[0].label} in {fields}{f' ({stated})' * bool(stated)}."
+        if len(places) == len(keys) == 1 and (stated := wording({n: v for n, v in usual.items() if n in varying})):
+            yield f"Otherwise: {stated}."
+
+
+def _options(sheet: Sheet, made: list[Result]) -> Iterator[str]:
+    for (section, label), own in grouped(made, lambda result: (result.section, result.label)).items():
+        name = f"{label} ({section})" if section else label
+        if own[0].cell.get("searched") and own[0].cell.get("declared"):
+            won = {
+                sheet.columns.get(each, ""): " ".join(f"{key}={value}" for key, value in each.cell["searched"].items())
+                for each in own
+                if each.status == "ok"
+            }
+            choices = [f"{text} at {column}" if column else text for column, text in won.items()]
+            yield from [f"Selected for {name}: {', '.join(choices)}."] * bool(won)
+        elif sheet.layout != "option" and not own[0].cell.get("declared"):
+            every = list({result.columns["options"]: result.options for result in own}.values())
+            if names := [key for key in every[0] if len({str(options.get(key)) for options in every}) > 1]:
+                yield f"The columns of {name} differ in its {', '.join(names)}."
+    overridden = (result.label for result in made if result.cell.get("declared") and result.cell["overridden"])
+    if labels := dict.fromkeys(overridden):
+        yield f"Overridden, and so not a reproduction: {some(labels, 20)}."
