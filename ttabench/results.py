@@ -66,8 +66,8 @@ def below(folder: Path, suffix: str) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "predictions"]
-        found += [os.path.join(parent, name) for name in names if name.lower().endswith(suffix) and name[0] != "."]
-    return [Path(name) for name in sorted(found)]
+        found += [(parent, name) for name in names if name.lower().endswith(suffix) and name[0] != "."]
+    return [Path(*parts) for parts in sorted(found)]
 
 
 def find_results(paths: Iterable[Path]) -> list[Path]:
@@ -147,7 +147,7 @@ def _number(text: str, column: str) -> float | None:
         return None
     if column in _PERCENTAGES and not 0 <= value <= 100:
         raise InputError(f"the {column} {text} is not a percentage.")
-    if column in _COUNTS and not value.is_integer() or math.isinf(value):
+    if (column in _COUNTS and not value.is_integer()) or math.isinf(value):
         raise InputError(f"the {column} {text!r} is not a {'whole ' * (column in _COUNTS)}number.")
     return int(value) if column in _COUNTS else value
 

@@ -61,7 +61,10 @@ def show_sweep(suite: "Suite", *given: Any) -> None:
 
     manifest, *_, out, format = given
     if not isinstance(manifest, Path):  # TRANSITIONAL
-        manifest = max(out.glob("suites/*.json"), key=lambda path: path.stat().st_mtime_ns)
+        from ttabench.manifest import write_manifest
+        from ttabench.plan import plan
+
+        manifest = write_manifest(plan(replace(suite, device=suite.device and suite.device.split(",")[0])), out)
     built = sweep_report(suite, manifest)
     _show(built, format, _plot_folder(out) if built.plot else None)
 

@@ -11,14 +11,9 @@ from ttabench.report.spec import Presentation
 from ttabench.report.table import MEAN, build_table
 
 # AlexNet's errors on ImageNet-C, averaged over the severities, in the standard order of the corruptions.
-_ALEXNET = dict(
-    zip(
-        SHORT,
-        [88.6428, 89.4468, 92.2640, 81.9880, 82.6268, 78.5948, 79.8360, 86.6816]
-        + [82.6572, 81.9324, 56.4592, 85.3204, 64.6056, 71.7840, 60.6500],
-        strict=True,
-    )
-)
+_ERRORS = [88.6428, 89.4468, 92.2640, 81.9880, 82.6268, 78.5948, 79.8360, 86.6816]
+_ERRORS += [82.6572, 81.9324, 56.4592, 85.3204, 64.6056, 71.7840, 60.6500]
+_ALEXNET = dict(zip(SHORT, _ERRORS, strict=True))
 _SEVERITIES = {1, 2, 3, 4, 5}
 
 
