@@ -80,6 +80,7 @@ def test_a_frozen_method_learns_nothing(name):
     method = first_fit(name)
     method(first)
     step = frozen(method, seed=0)
+    step(first)  # the first call also tries whether the method can be frozen
     before = predict(step, third)
     predict(step, second)
     assert torch.equal(predict(step, third), before)

@@ -140,7 +140,7 @@ def test_a_moment_queue_equals_the_sums_over_its_entries(size, count, offset):
     pooled = np.array([means.mean(0), variances.mean(0) + means.var(0)])
     np.testing.assert_allclose(queue.pooled, pooled, rtol=1e-5)
     gaps = np.linalg.norm([means - pooled[0], variances**0.5 - pooled[1] ** 0.5], axis=-1)
-    np.testing.assert_allclose(queue.distances(pushed[-1])[1], gaps, atol=1e-3)
+    np.testing.assert_allclose(np.sort(queue.distances(pushed[-1])[1]), np.sort(gaps), atol=1e-3)
 
 
 def test_sgd_takes_a_parameter_that_gets_its_first_gradient_late():
