@@ -75,6 +75,8 @@ def race(work: Work, given: argparse.Namespace) -> str:
         ",".join(CORRUPTIONS[: given.domains or work.domains]),
         *["--source", given.source] * (not is_cifar),
     ]
+    if given.checkpoints and (checkpoint := given.checkpoints / f"{work.model}.pt").exists():
+        flags += ["--checkpoint", checkpoint]
     options = work.options | ({"lr": ",".join(map(str, work.rates))} if work.rates else {})
     sets = [f"--set={method}.{name}={value}" for method in work.methods for name, value in options.items()]
     chosen = [
@@ -116,6 +118,7 @@ def main() -> None:
     parser.add_argument("peer")
     parser.add_argument("--data-root", required=True, help="with ImageNet-C and CIFAR-10-C, generated or official")
     parser.add_argument("--source", required=True, help="clean ImageNet images in class folders")
+    parser.add_argument("--checkpoints", type=Path, help="a folder with MODEL.pt in place of published weights")
     parser.add_argument("--works", default=",".join(WORKS))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--samples", type=int, help="in place of each work's own, which suits two cores")

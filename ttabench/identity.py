@@ -19,8 +19,8 @@ from ttabench.storage import digest
 _PACKAGE = Path(__file__).parent
 # These cannot change a result, or have a digest of their own.
 _ELSEWHERE = (
-    *("methods", "cli", "report", "testing", "progress.py"),
-    *("suite.py", "cells.py", "manifest.py", "results.py", "sheets.py"),
+    *("methods", "cli", "report", "testing", "tuning", "jobs", "progress.py", "profiling.py", "dryrun.py"),
+    *("suite.py", "suite_file.py", "cells.py", "manifest.py", "results.py", "sheets.py"),
 )
 _LIBRARIES = ("builtins", "torch", "torchvision", "timm")  # their versions stand for their code
 
