@@ -1,11 +1,9 @@
 """CSV files as spreadsheets read and save them."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -28,7 +26,8 @@ def plain(cell: str) -> str:
 
 def read_sheet(file: Path, required: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The header, which is the first line with the required columns, and each row that is not empty, with its line."""
-    lines = io.StringIO(_decoded(file), newline="").readlines()
+    with blame(f"{file} cannot be read (save it as CSV in UTF-8)"), file.open(encoding="utf-8-sig", newline="") as text:
+        lines = text.readlines()
     rows, line = [], 0
     try:
         start, delimiter, header = _find_header(file, lines, required)
@@ -47,19 +46,6 @@ def read_sheet(file: Path, required: Sequence[str]) -> tuple[list[str], list[tup
     except csv.Error as error:
         raise InputError(f"{file}, line {line + 1}: this is not valid CSV ({error}).") from None
     return header, rows
-
-
-def _decoded(file: Path) -> str:
-    """Excel saves "Unicode text" as UTF-16, and plain CSV in the Windows code page."""
-    with blame(f"{file} cannot be read"):
-        content = file.read_bytes()
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{file} is a workbook or an archive. Save it as CSV.")
-    encodings = ["utf-16"] if content.startswith((b"\xff\xfe", b"\xfe\xff")) else ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        with suppress(UnicodeError):
-            return content.decode(encoding)
-    raise InputError(f"{file} cannot be read as text. Save it as CSV in UTF-8.")
 
 
 def _find_header(file: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -17,6 +17,7 @@ SCOPES = ("data", "images", "model", "head", "setting")  # whose options there a
 # A flag that gives one of these another value changes the experiment. One that picks from a list does not.
 _FIXED = ("data", "domains", "samples", "checkpoint", "head", "precision")
 _LISTED = ("setting", "severity", "batch_size")
+_SENTENCES = ("quirks", "notes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +87,9 @@ def load_suite(name: str | Path | None, flags: Mapping[str, Any], *, runnable: b
     loaded = {(leaf.checkpoint, *leaf.model) for leaf in leaves if leaf.checkpoint}
     if len({checkpoint for checkpoint, _ in loaded}) < len(loaded):
         raise InputError("--checkpoint holds the weights of one model, but several are named.")
-    return replace(leaves[0], model=models, methods=methods, parts=tuple(leaves))
+    quirks, notes = (_unique(text for leaf in leaves for text in getattr(leaf.report, key)) for key in _SENTENCES)
+    report = replace(leaves[0].report, quirks=quirks, notes=notes)
+    return replace(leaves[0], model=models, methods=methods, report=report, parts=tuple(leaves))
 
 
 def suite_name(name: str) -> str:
@@ -116,7 +119,7 @@ def _merged(layers: Iterable[Layer]) -> dict[str, Any]:
     total: dict[str, Any] = {"options": {}, "origins": {}, "report": {}}
     for layer in layers:
         old, new = total["report"], layer.settings.get("report", {})
-        sentences = {key: _unique(old[key] + new[key]) for key in ("quirks", "notes") if key in old and key in new}
+        sentences = {key: _unique(old[key] + new[key]) for key in _SENTENCES if key in old and key in new}
         report = old | new | sentences | {"names": old.get("names", {}) | new.get("names", {})}
         merged = {key: total[key] | layer.settings.get(key, {}) for key in ("options", "origins")}
         total |= layer.settings | merged | {"report": report}
@@ -204,6 +207,12 @@ class _Expansion:
             if leaf.label and not methods:
                 return None
         flags = {key: value for key, value in given.items() if key not in ("dataset", "model", "options")}
+        for key in flags.keys() & _LISTED:  # a part that is written for some of the values keeps to those
+            siblings = (each for each, _ in self.written if each.dataset == written.dataset)
+            if leaf.label and set(flags[key]) <= {value for each in siblings for value in getattr(each, key)}:
+                flags[key] = [value for value in flags[key] if value in getattr(leaf, key)]
+                if not flags[key]:
+                    return None
         flags |= {"methods": methods, "origins": leaf.origins | given["origins"]}
         overrides = given.get("options", {})
         return replace(leaf, **flags, overrides=overrides, methods_chosen="methods" in given, written=written)

@@ -225,10 +225,13 @@ def _mapping(value: Any) -> Mapping[str, Any]:
 
 def _condition(words: str, content: Any, folder: Path) -> Layer:
     with _at(words):
-        if fixed := [key for key in _mapping(content) if _plain(key) in (*_STRUCTURE, "dataset", "report")]:
+        if fixed := [key for key in _mapping(content) if _plain(key) in (*_STRUCTURE, "dataset")]:
             raise InputError(f"{fixed[0]} cannot depend on the dataset or the model.")
         choices = [frozenset(word.split("|")) for word in re.sub(r"\s*\|\s*", "|", words.lower()).split()]
-        return Layer(typed_settings(content, folder), tuple(choices), _origin(words))
+        settings = typed_settings(content, folder)
+        if settings.get("report", {}).keys() - {"quirks", "notes"}:
+            raise InputError("of a report, only quirks and notes can depend on the dataset or the model.")
+        return Layer(settings, tuple(choices), _origin(words))
 
 
 def typed_settings(content: Mapping[str, Any], folder: Path) -> dict[str, Any]:

@@ -20,27 +20,26 @@ report:
     vit_b16_dino: DINO
     vit_b16_moco: MoCo
     vit_b16_ibot: iBOT
-  quirks:
-    - every corruption shows its images in one stored order
-    - the supervised ViT gets unnormalised pixels
-    - ImageNet-C is resized to 256 and cropped to 224 again
-    - CIFAR is upsampled to 384 (supervised) or 224
-    - prototypes come from a 224 crop of images resized to 256
-    - on self-supervised models, CoTTA and PETAL augment and clip after normalising
 
 where:
-  imagenetc|cifar10c|cifar100c: {severity: 5}
+  imagenetc|cifar10c|cifar100c:
+    severity: 5
+    report: {quirks: every corruption shows its images in one stored order}
   imagenetc|imagenet|imagenet_r|imagenet_v2|imagenet_sketch:
     model: vit_b16
     batch_size: 64
     options: {images.resize: 256, images.crop: 224}
+  imagenetc:
+    report: {quirks: ImageNet-C is resized to 256 and cropped to 224 a second time}
   cifar10c|cifar10: {model: vit_b16_cifar10, batch_size: 16}
   cifar100c|cifar100: {model: vit_b16_cifar100, batch_size: 16}
 
   vit_b16|vit_b16_cifar10|vit_b16_cifar100:
     options: {model.normalize: false}
+    report: {quirks: the supervised ViT gets unnormalised pixels}
   vit_b16_cifar10|vit_b16_cifar100:
     options: {images.upsample: 384}
+    report: {quirks: CIFAR is upsampled to 384 for the supervised ViT}
 
   vit_b16_dino|vit_b16_moco|vit_b16_ibot:
     head: prototype
@@ -51,6 +50,8 @@ where:
       petal.augment_space: normalized
   vit_b16_dino|vit_b16_moco|vit_b16_ibot cifar10c|cifar100c|cifar10|cifar100:
     options: {images.upsample: 224}
+    report:
+      quirks: CIFAR is upsampled to 224 for the self-supervised ViTs, whose prototypes see a crop that the stream does not
 
   vit_b16_dino imagenetc|imagenet_r|imagenet_v2|imagenet_sketch:
     options:

@@ -13,7 +13,7 @@ report:
   digits: 2
   best_of: lr  # the supplement searches these rates, and does not give the winners
   notes:
-    - The supplement states no seeds and no image order, nor whether the baselines scale their rate with the batch size; here they do not.
+    - The supplement states no seeds, no order of corruptions and no rule that scales a rate with the batch size; none is scaled here.
 
 where:
   imagenetc: {model: resnet50, severity: 5}

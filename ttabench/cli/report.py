@@ -101,7 +101,7 @@ def _show(built: "Report", format: str, plots: Path | None) -> None:
 
         show(built.tables, format)
     if plots and any(result.rows for result in built.results):
-        from ttabench.report.plots import write_plots
+        from ttabench.report.plots.files import write_plots
 
         for path in write_plots(built, plots.expanduser()):
             print(f"Wrote {path}.", file=sys.stderr)

@@ -23,17 +23,17 @@ def sweep_report(suite: Suite, manifest: Path) -> Report:
     asked, look = gather.planned(entries, stored), suite.report
     if _has_own_table(suite):
         results = gather.by_suite(suite, asked, whole=False)
-        return Report(suite.name, look.title, _suite_tables(results, look), results, look.plot)
+        return Report(suite.name, look, _suite_tables(results, look), results)
     results = gather.by_protocol([], asked)
-    return Report(suite.name, look.title, _protocol_tables(results, look), results, look.plot)
+    return Report(suite.name, look, _protocol_tables(results, look), results)
 
 
 def stored_report(paths: list[Path], look: Presentation, suite: Suite | None, *, with_published: bool) -> Report:
     """Of everything in these files and folders or, given a suite, of its cells."""
     figures = published.published_figures(suite.name) if suite and with_published else []
-    if with_published and not figures and not (suite and look.plot):
+    if with_published and not figures and not (suite and look.plot and "/" in suite.name):
         raise InputError("--published needs the suite of a paper's table, such as --suite aws/table3.")
-    if not figures and (absent := [path for path in paths if not path.exists()]):
+    if not with_published and (absent := [path for path in paths if not path.exists()]):
         raise InputError(f"{absent[0]} does not exist.")
     stored = gather.stored_results(find_results(filter(Path.exists, paths)))
     asked = gather.planned(read_manifests(*filter(Path.is_dir, paths)), stored)
@@ -56,12 +56,15 @@ def stored_report(paths: list[Path], look: Presentation, suite: Suite | None, *,
         tables = _protocol_tables(results, look)
     if suite and figures:
         tables = _with_published(tables, suite, look, figures)
+    elif with_published:
+        text = "The paper prints this figure as a picture, without numbers, so nothing published is set beside ours."
+        tables.append(Table(f"{look.title}. {text}", [], [], [] if tables else look.notes))
     if not tables:
         names = {*(result.columns["suite"] for result in stored), *(result.cell["suite"] for result in asked)} - {""}
         if suite and stored:
             raise unknown("suite in these results", suite.name, sorted(names))
         raise InputError(f"There are no results in {', '.join(map(str, paths))}.")
-    return Report(suite.name if suite else "", look.title, tables, results, look.plot)
+    return Report(suite.name if suite else "", look, tables, results)
 
 
 def _has_own_table(suite: Suite) -> bool:

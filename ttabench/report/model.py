@@ -5,6 +5,7 @@ from typing import Literal
 
 from ttabench.report.plots.spec import Plot
 from ttabench.report.result import Result
+from ttabench.report.spec import Presentation
 
 # As the papers abbreviate them.
 SHORT = {
@@ -81,10 +82,17 @@ class Table:
 @dataclass
 class Report:
     name: str  # the suite's, if there is one
-    title: str
+    look: Presentation
     tables: list[Table]
     results: list[Result]  # the current version of each run; of a search, only its winners
-    plot: list[Plot] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return self.look.title
+
+    @property
+    def plot(self) -> list[Plot]:
+        return self.look.plot
 
 
 def duration(seconds: float) -> str:

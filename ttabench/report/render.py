@@ -30,6 +30,7 @@ _LATEX = {
     "†": r"$\dagger$",
     "×": r"$\times$",
 }
+_REMARKS = {"markdown": "", "latex": "% ", "csv": "# "}  # how a table of nothing but its caption begins
 
 
 def show(tables: list[Table], format: str) -> None:
@@ -37,7 +38,9 @@ def show(tables: list[Table], format: str) -> None:
     for number, table in enumerate(tables):
         if number:
             print()
-        if format == "table":
+        if not table.rows and format != "table":
+            print(_REMARKS[format] + _plain(" ".join([table.caption, *table.notes])))
+        elif format == "table":
             _terminal(table, Console())
         else:
             print({"markdown": _markdown, "latex": _latex, "csv": _csv}[format](table))
@@ -73,7 +76,7 @@ def _terminal(table: Table, console: Console) -> None:
             yield " ".join(padded).rstrip()
 
     output = _wrapped(table.caption, console)
-    for block in _blocks(widths, console.width):
+    for block in _blocks(widths, console.width) if table.rows else ():
         output += ["", *lines(head, block, [""] * len(head)), "─" * (widths[0] + sum(widths[i] + 1 for i in block))]
         for section, rows in _sections(table):
             output += [_styled(line, "underline", console) for line in _wrapped(section, console)]

@@ -57,7 +57,12 @@ class _Builder:
         self.digits = look.digits if look.digits is not None and self.metric.is_score else self.metric.digits
         self.has_mean = look.mean or sheet.layout in ("domain", "round", "batch_size")
         self.lines = _lines(sheet.results)
-        self.columns = self._spread() if sheet.spreads_runs else self._gather()
+        is_contest = self.metric.is_score and not all(line.results[0].is_source for line in self.lines)
+        self.has_gains = is_contest and not self.has_mean and sheet.layout != "option"  # one for each column
+        if sheet.spreads_runs:
+            self._spread()
+        else:
+            self._gather()
 
     def table(self) -> Table:
         headings: dict[tuple[int, str], bool] = {}  # with whether more is better
@@ -75,8 +80,8 @@ class _Builder:
         text = caption(results, lead, shared_only=True)
         return Table(text, [name for _, name in headings], rows, [], layout, self.name, results)
 
-    def _spread(self) -> list[str]:
-        """Fill the lines of a layout that spreads each run over the columns, and return those."""
+    def _spread(self) -> None:
+        """Fill the lines of a layout that spreads each run over the columns."""
         by_severity = len({row["severity"] for result in self.sheet.results for row in result.rows}) > 1
         parts = {result: stretches(result, self.sheet.layout, by_severity=by_severity) for result in self.sheet.results}
         columns = list(dict.fromkeys(name for own in sorted(parts.values(), key=len, reverse=True) for name in own))
@@ -90,17 +95,15 @@ class _Builder:
                 for column, series in line.columns.items():
                     series[seed] = self._of_rows(own[column]) if column in own and not is_partial else gap or "-"
             line.mean = _series(line.results, self.name)
-        return columns
 
-    def _gather(self) -> list[str]:
-        """Fill the lines of a layout that gives each run one column, and return the columns."""
+    def _gather(self) -> None:
+        """Fill the lines of a layout that gives each run one column."""
         columns = [name for name in dict.fromkeys(self.sheet.columns.values()) if name != ALL] or [ALL]
         for line in self.lines:
             own = grouped(line.results, self.sheet.columns.__getitem__)
             line.columns = {column: _series(own.get(column, own.get(ALL, [])), self.name) for column in columns}
             seeds = dict.fromkeys(result.seed for result in line.results)
             line.mean = {seed: _mean([each.get(seed, "-") for each in line.columns.values()]) for seed in seeds}
-        return columns
 
     def _of_rows(self, rows: list[Record]) -> Value:
         for row in rows:
@@ -112,7 +115,6 @@ class _Builder:
     def _cells(self, line: _Line) -> Iterator[tuple[str, Cell, bool]]:
         """Each heading, with this line's cell and whether more is better."""
         is_more, base = self.metric.higher_is_better, line.baseline
-        has_gains = self.metric.is_score and not self.has_mean and self.sheet.layout != "option"
         for column, series in line.columns.items():
             cell = pooled(series.values(), self.digits)
             if self.sheet.spreads_runs:
@@ -120,7 +122,7 @@ class _Builder:
                 continue
             gain = self._gain(series, base.columns[column] if base else {})
             yield column, replace(cell, flag="!" * _is_loss(gain)), is_more
-            if has_gains:
+            if self.has_gains:
                 yield f"{column} gain", gain, True
         if self.has_mean:
             yield MEAN, pooled(line.mean.values(), self.digits), is_more
