@@ -36,7 +36,10 @@ def test_labels_come_from_names(levels, classes, cli):
     assert cli(f"{OWN} --set model.classes={classes} --set model.step=2").rows().error.tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("text", ["fox\nowl\ncat\ndog", '\ufeffFox \r\n\r\n"Owl"\r\nCAT\r\ndog\r\n\r\n'])
+@pytest.mark.parametrize(
+    "text",
+    ["fox\nowl\ncat\ndog", '\ufeffFox \r\n\r\n"Owl"\r\nCAT\r\ndog\r\n\r\n', 'fox;;\n;;\nowl,\n"cat",\t\ndog\xa0'],
+)
 def test_classes_txt(text, cli):
     write_images("own/day", {"fox": 0, "cat": 40, "dog": 60})
     cli(f"{OWN} --set model.classes=4").refused("4 outputs", "3 classes", "classes.txt")
@@ -49,7 +52,7 @@ def test_classes_txt(text, cli):
     [
         ("cat\ndog\nfoxx", ["'fox'", "'foxx', on line 3"]),
         ("cat\ndog\nfox\nCat", ["line 4", "line 1"]),
-        ("Classes\ncat\ndog\nfox", ["4 classes"]),
+        ("Classes\ncat\ndog\nfox", ["4 classes", "no folder for line 1, 'Classes'"]),
     ],
 )
 def test_a_wrong_classes_txt(text, words, cli, own_set):

@@ -64,7 +64,12 @@ def verify(
     for finding in survey(opened, _domains(domains), _severities(severity)):
         if faults := finding.faults + (damage(finding.images) if finding.images else []):
             faulty[finding.name] = faults[0]
-            print(f"{finding.name}: {len(faults):,} wrong", *faults[:_SHOWN], sep="\n    ", flush=True)
+            print(
+                f"{finding.name}: {len(faults):,} fault{'s' * (len(faults) > 1)}",
+                *faults[:_SHOWN],
+                sep="\n    ",
+                flush=True,
+            )
         elif finding.images:
             print(f"{finding.name}: {len(finding.images):,} images, all readable", flush=True)
         else:
@@ -73,7 +78,7 @@ def verify(
         print(f"Not on disk, and needed only on request: {some(absent)}.")
     if faulty:
         raise InputError(f"{dataset} has faults in {some(faulty)}. The first: {next(iter(faulty.values()))}")
-    print(f"This {opened.origin} copy of {dataset} has no faults.")
+    print(f"No faults were found. Runs on it are labelled {opened.origin}.")
     return 0
 
 

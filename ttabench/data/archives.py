@@ -4,7 +4,7 @@ import shutil
 import stat
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -32,7 +32,7 @@ def unpack(archive: Path, folder: Path, wanted: Callable[[PurePosixPath], bool] 
         limit, total = max(ALWAYS_ALLOWED, MAX_GROWTH * archive.stat().st_size), 0
         with archive.open("rb") as file:
             entries = _zip_entries(archive) if file.read(4) == b"PK\x03\x04" else _tar_entries(archive)
-        with closing(entries):  # type: ignore[type-var]
+        with closing(entries):
             for count, entry in enumerate(entries, 1):
                 if (total := total + entry.size) > limit:
                     raise InputError(f"it expands to more than {limit:,} bytes, the limit for an archive of its size.")
@@ -63,7 +63,7 @@ def _write(entry: _Entry, folder: Path, path: PurePosixPath) -> None:
             shutil.copyfileobj(content, file)
 
 
-def _zip_entries(archive: Path) -> Iterator[_Entry]:
+def _zip_entries(archive: Path) -> Generator[_Entry, None, None]:
     with zipfile.ZipFile(archive) as packed:
         for info in packed.infolist():
             if stat.S_ISLNK(info.external_attr >> 16):
@@ -80,7 +80,7 @@ class _Header(tarfile.TarInfo):
         return super()._proc_member(packed)  # type: ignore[misc]
 
 
-def _tar_entries(archive: Path) -> Iterator[_Entry]:
+def _tar_entries(archive: Path) -> Generator[_Entry, None, None]:
     with tarfile.open(archive, "r:*", tarinfo=_Header) as packed:
         for info in iter(packed.next, None):
             packed.members.clear()  # type: ignore[attr-defined]  # ImageNet-C has a million in one archive
@@ -88,6 +88,6 @@ def _tar_entries(archive: Path) -> Iterator[_Entry]:
                 raise InputError(f"{info.name!r} is not a plain file.")
             content = None if info.isdir() else partial(packed.extractfile, info)
             yield _Entry(info.name, info.size, content, info.linkname if info.islnk() else "")
-        packed.fileobj.seek(packed.offset)  # type: ignore[union-attr]
-        if packed.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # type: ignore[union-attr]
+        packed.fileobj.seek(packed.offset)
+        if packed.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise InputError("it is damaged or cut short.")  # which tarfile may take for its end

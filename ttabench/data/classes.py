@@ -4,13 +4,13 @@ the folders are known to be all of the model's classes."""
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from ttabench.errors import InputError, blame, unknown
+from ttabench.errors import InputError, blame, some, unknown
 
 MAX_LIST_BYTES = 10_000_000
 _IMAGENETTE = (0, 217, 482, 491, 497, 566, 569, 571, 574, 701)
@@ -70,7 +70,13 @@ def find_classes(root: Path, folders: Collection[str]) -> Classes:
     if by_wordnet_id and {folder.lower() for folder in folders} <= set(imagenet_classes().names):
         return imagenet_classes()
     if listed := listed_classes(root):
-        return listed
+        present = set(map(_same, folders))  # a title or a comment in the file would count as a class, so show those
+        spare = [
+            f"line {line}, {name[:80]!r}"
+            for line, name in zip(listed.lines, listed.names, strict=True)
+            if _same(name) not in present
+        ]
+        return replace(listed, rule=f"{listed.rule}; there is no folder for {some(spare, 2)}") if spare else listed
     spellings = {folder.casefold(): folder for folder in sorted(folders)}
     # As torchvision sorts them, unless the domains disagree on letter case.
     names = sorted(spellings.values(), key=None if len(spellings) == len(set(folders)) else str.casefold)
@@ -104,9 +110,4 @@ def listed_classes(folder: Path) -> Classes | None:
             names.append(name)
     if not names:
         raise InputError(f"{path} is empty. It needs one class name on each line.")
-    return Classes(
-        len(names),
-        tuple(names),
-        f"lines {min(lines.values())} to {max(lines.values())} of {path}",
-        lines=tuple(lines.values()),
-    )
+    return Classes(len(names), tuple(names), f"the lines of {path}", lines=tuple(lines.values()))

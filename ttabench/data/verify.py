@@ -14,6 +14,8 @@ from ttabench.data.homes import HOMES
 from ttabench.errors import InputError, unknown
 from ttabench.registry import DATASETS
 
+_CHUNK = 64  # images per job
+
 
 @dataclass
 class Finding:
@@ -65,13 +67,14 @@ def damage(images: Images) -> list[InputError]:
 
     readers = [images.read, images.read_mask] if isinstance(images, Scenes) else [images.read]
 
-    def attempt(indices: range) -> Iterator[InputError]:
-        for index, read in product(indices, readers):
+    def attempt(start: int) -> list[InputError]:
+        found = []
+        for index, read in product(range(len(images))[start : start + _CHUNK], readers):
             try:
                 read(index)
             except InputError as fault:
-                yield fault
+                found.append(InputError(str(fault)))  # without its traceback, which holds the image
+        return found
 
     with ThreadPoolExecutor() as pool:
-        chunks = (range(len(images))[start : start + 64] for start in range(0, len(images), 64))
-        return [fault for found in pool.map(list, map(attempt, chunks)) for fault in found]
+        return [fault for found in pool.map(attempt, range(0, len(images), _CHUNK)) for fault in found]
