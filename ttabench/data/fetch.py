@@ -115,7 +115,7 @@ def _bring(downloads: list[Download], dataset: str, root: Path, kept: float, che
 
 
 def _size(megabytes: float) -> str:
-    return f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes:.3g} MB"
+    return f"{megabytes / 1000:.1f} GB" if megabytes > 999 else f"{megabytes:.3g} MB"
 
 
 def _download(download: Download, root: Path) -> Path:

@@ -137,7 +137,8 @@ def _load(copy: Copy, dataset: str, layout: Layout, height: int | None) -> Scene
     if len(pairs) != layout.count:
         lacking = {image_folder: set(names) - images.keys(), mask_folder: set(names) - masks.keys()}
         causes = "".join(f"; {folder} lacks {some(sorted(rest))}" for folder, rest in lacking.items() if rest)
-        copy.refuse(f"it has {len(pairs):,} images with masks, and should have {layout.count:,}{causes}", scenes)
+        fault = f"{image_folder} has {len(pairs):,} images with masks, and should have {layout.count:,}"
+        copy.refuse(fault + causes, scenes)
     return scenes
 
 
