@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ttabench.errors import InputError, blame, unknown
-from ttabench.registry import DATASETS, MODELS
+from ttabench.registry import DATASETS, MODELS, SUITES
 from ttabench.report.spec import Presentation
 from ttabench.suite_file import Layer, Options, is_file_name, read_suite, typed_settings
 from ttabench.suite_file import split_list as split_list
@@ -93,7 +93,7 @@ def load_suite(name: str | Path | None, flags: Mapping[str, Any], *, runnable: b
 
 
 def suite_name(name: str) -> str:
-    return Path(name).stem if is_file_name(name) else name.lower()
+    return Path(name).stem if is_file_name(name) else SUITES.entry(name).name
 
 
 def same(value: Any) -> str:

@@ -72,10 +72,11 @@ def show_sweep(suite: "Suite", *given: Any) -> None:
 def _suite(name: str) -> "Suite":
     """Results keep their suite's name, which is enough to find them when its file is not at hand."""
     from ttabench.registry import SUITES
-    from ttabench.suite import Suite, load_suite, suite_name
+    from ttabench.suite import Suite, load_suite
+    from ttabench.suite_file import is_file_name
 
     is_at_hand = Path(name).expanduser().is_file() or name.lower() in SUITES.entries()
-    if not is_at_hand and "/" in suite_name(name):
+    if not is_at_hand and "/" in name and not is_file_name(name):
         raise unknown("suite", name, SUITES.entries())
     return load_suite(name, {}, runnable=False) if is_at_hand else Suite(name=Path(name).stem)
 
