@@ -10,7 +10,7 @@ from ttabench.report.spec import Presentation
 
 ALL = "all"  # the column of a result that has no value on the table's axis, and so holds for each
 _AXES = ("dataset", "model", "setting", "severity", "batch_size")
-_DATASETS = {
+DATASETS = {
     "imagenetc": "ImageNet-C",
     "cifar10c": "CIFAR-10-C",
     "cifar100c": "CIFAR-100-C",
@@ -45,7 +45,7 @@ class Sheet:
 
 def suite_sheets(results: list[Result], look: Presentation) -> Iterator[Sheet]:
     """One table for the suite as it is written, and one for each way in which it was overridden."""
-    names = _DATASETS | look.names
+    names = DATASETS | look.names
 
     def axes(result: Result) -> dict[str, str]:
         request = result.cell["request"]

@@ -22,7 +22,7 @@ MARKS = {
     "fail": "The run failed.",
     "-": "No result, and so no mean.",
 }
-_GAPS = {"diverged": "div", "failed": "fail", "n/a": "n/a"}
+GAPS = {"diverged": "div", "failed": "fail", "n/a": "n/a"}
 Value = float | str  # a figure, or the mark that stands in for it
 Series = dict[int | None, Value]  # by seed
 
@@ -88,7 +88,7 @@ class _Builder:
         for line in self.lines:
             line.columns = {column: {} for column in columns}
             for seed, pieces in grouped(line.results, lambda result: result.seed).items():
-                gap = next((_GAPS.get(piece.gap, "-") for piece in pieces if piece.gap), "")
+                gap = next((GAPS.get(piece.gap, "-") for piece in pieces if piece.gap), "")
                 own = {name: rows for piece in pieces for name, rows in parts[piece].items()}
                 # Of a run that stopped, a mean over several stretches may lack some of them.
                 is_partial = gap and (self.sheet.layout == "round" or any(map(revisits, pieces)))
@@ -108,7 +108,7 @@ class _Builder:
     def _of_rows(self, rows: list[Record]) -> Value:
         for row in rows:
             if row["status"] != "ok":
-                return _GAPS.get(row["status"], "-")
+                return GAPS.get(row["status"], "-")
         value = measure(rows, self.name)
         return "-" if value is None else value
 
@@ -191,7 +191,7 @@ def _series(results: list[Result], metric: str) -> Series:
         rows = [row for piece in pieces for row in (piece.scored if METRICS[metric].is_score else piece.rows)]
         status = next((piece.status for piece in pieces if piece.status != "ok"), "ok")
         value = measure(rows, metric) if status == "ok" and len(pieces) == most else None
-        series[seed] = _GAPS.get(status, "-") if value is None else value
+        series[seed] = GAPS.get(status, "-") if value is None else value
     return series
 
 
