@@ -1,9 +1,9 @@
-"""Charts, and how they become files. Every chart carries its own caption, so that a copied image still says what it is."""
+"""Charts, and how they become files. Each carries its caption, so that a copied image still says what it shows."""
 
 import io
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +34,7 @@ _STYLE = {
     "svg.hashsalt": "",
     "savefig.dpi": 150,
 }
+Panel = Callable[[Axes], None]
 _UNDATED: dict[str, Any] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
@@ -42,7 +43,7 @@ class Chart:
     """Panels that share a caption. Each is a function that draws on its axes."""
 
     caption: str
-    panels: Sequence[Callable[[Axes], None]]
+    panels: Sequence[Panel]
     notes: list[str] = field(default_factory=list)
     columns: int = 1
     height: float = 3.2  # of one row of panels, in inches
@@ -52,7 +53,7 @@ class Chart:
     def text(self) -> str:
         return plain(" ".join([self.caption, *self.notes]))
 
-    def files(self, *formats: str) -> Iterator[bytes]:
+    def files(self, *formats: str) -> list[bytes]:
         with style.context(["default", _STYLE]):  # a user's matplotlibrc could switch LaTeX on
             figure = self._figure()
             contents = []
@@ -60,7 +61,7 @@ class Chart:
                 figure.savefig(buffer := io.BytesIO(), format=format, metadata=_UNDATED[format])
                 figure.set_layout_engine("none")  # laid out once, for all formats
                 contents.append(buffer.getvalue())
-        return iter(contents)
+        return contents
 
     def _figure(self) -> Figure:
         lines = textwrap.wrap(self.text, 150)
@@ -80,15 +81,22 @@ def plain(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def folded(text: str, width: int = 30) -> str:
+def folded(text: str, width: int = 30, lines: int = 3) -> str:
     """A name on a few short lines, which leave room for the plot."""
-    return textwrap.fill(plain(text), width, max_lines=4, placeholder="…")
+    return textwrap.fill(plain(text), width, max_lines=lines, placeholder="…")
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     # The space keeps a name that starts with an underscore, which matplotlib would hide.
     labels = [f" {folded(label)}" for _, label in entries]
     axes.legend([handle for handle, _ in entries], labels, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0.3)
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """For bars that are stacked from the top down."""
+    axes.set_yticks(range(len(names)), [folded(name, 44, lines=2) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
 
 
 def plain_numbers(axis: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a suite's `figures:` may ask for."""
+"""What a suite's `plot:` may ask for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,17 +7,18 @@ from typing import Any, Literal
 from ttabench.errors import InputError, blame, unknown
 from ttabench.options import convert
 
-Score = Literal["error", "accuracy"]
-Cost = Literal["ms_per_image", "peak_mb", "forwards", "backwards"]
-Measure = Literal[Score, "ece", Cost]
+Rate = Literal["error", "accuracy"]
+Score = Literal[Rate, "miou", "ece"]
+Cost = Literal["time", "memory", "forwards", "backwards"]
 
-# Each kind's own keys, with their types and defaults.
-KINDS: dict[str, dict[str, tuple[Any, str]]] = {
-    "stream": {"y": (Score, "error")},
-    "sweep": {"x": (str, "batch_size"), "y": (Measure, "error")},
-    "cost": {"x": (Cost, "ms_per_image"), "y": (Score, "error")},
-    "domains": {"y": (Score, "error")},
-    "means": {"y": (Measure, "error")},
+_SHARED = {"beside": Literal["model"], "over": str}
+# Each kind's own keys, with their types.
+KINDS: dict[str, dict[str, Any]] = {
+    "stream": {"y": Rate},
+    "sweep": {"x": str, "y": Literal[Score, Cost]},
+    "cost": {"x": Cost, "y": Score},
+    "domains": {"y": Literal[Score, Cost]},
+    "means": {"y": Literal[Score, Cost]},
     "entropy": {},
     "features": {},
     "transitions": {},
@@ -27,38 +28,34 @@ KINDS: dict[str, dict[str, tuple[Any, str]]] = {
 @dataclass(frozen=True)
 class Plot:
     kind: str
-    x: str = ""
-    y: str = ""
+    x: str = ""  # none: the batch size, or the time
+    y: str = ""  # none: mIoU where there is one, else the error
     methods: tuple[str, ...] = ()  # none: all
-
-    @property
-    def name(self) -> str:
-        """The kind, with whatever differs from its defaults."""
-        chosen = [value for key, (_, default) in KINDS[self.kind].items() if (value := getattr(self, key)) != default]
-        return "-".join([self.kind, *chosen, *self.methods])
+    beside: str = ""  # what may differ between the series of one chart
+    over: str = ""  # an option whose values are repeats, as seeds are
 
 
 def read_figures(value: Any) -> list[Plot]:
-    """From a list whose items are each a kind, or a mapping with `kind`."""
-    return [_plot(item) for item in (value if isinstance(value, list) else _words(value))]
+    """From a kind, a mapping with `kind`, or a list of either."""
+    items = _words(value) if isinstance(value, str) else value if isinstance(value, list) else [value]
+    return [_plot(item) for item in items]
 
 
 def _plot(item: Any) -> Plot:
     given = {str(key).lower(): v for key, v in item.items()} if isinstance(item, Mapping) else {"kind": item}
     if "kind" not in given:
-        raise InputError(f"a figure needs a kind: {', '.join(KINDS)}.")
+        raise InputError(f"a plot needs a kind: {', '.join(KINDS)}.")
     if (kind := str(given.pop("kind")).lower()) not in KINDS:
-        raise unknown("kind of figure", kind, KINDS)
-    values: dict[str, Any] = {"methods": tuple(_words(given.pop("methods", [])))}
-    for key in given.keys() - KINDS[kind].keys():
-        raise unknown(f"key of a {kind} figure", key, ["kind", "methods", *KINDS[kind]])
-    for key, (hint, default) in KINDS[kind].items():
+        raise unknown("kind of plot", kind, KINDS)
+    methods, hints = tuple(_words(given.pop("methods", []))), KINDS[kind] | _SHARED
+    for key, value in given.items():
+        if key not in hints:
+            raise unknown(f"key of a {kind} plot", key, ["kind", "methods", *hints])
         with blame(f"{kind} {key}"):
-            values[key] = convert(given.get(key, default), hint)
-    return Plot(kind, **values)
+            given[key] = convert(value, hints[key])
+    return Plot(kind, methods=methods, **given)
 
 
-def _words(value: Any) -> list[Any]:
-    if isinstance(value, str):
-        return [word.strip() for word in value.split(",") if word.strip()]
-    return [convert(word, str) for word in value] if isinstance(value, list) else [value]
+def _words(value: Any) -> list[str]:
+    words = value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [value]
+    return [word for each in words if (word := convert(each, str).strip())]

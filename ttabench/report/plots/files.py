@@ -1,0 +1,68 @@
+"""From a report to its charts, and to their files."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ttabench.errors import blame
+from ttabench.report.model import Report
+from ttabench.report.plots import samples, scores
+from ttabench.report.plots.canvas import Chart
+from ttabench.report.plots.series import Group, groups
+from ttabench.report.plots.spec import Plot
+from ttabench.report.plots.stream import stream
+from ttabench.storage import replacing
+
+FORMATS = ("png", "pdf")
+_PER_SAMPLE = "the runs' predictions/ folders"
+# Each kind, and what it cannot be drawn without.
+_KINDS: dict[str, tuple[Callable[[Group], Iterator[Chart]], str]] = {
+    "stream": (stream, "the columns position and samples"),
+    "sweep": (scores.sweep, "runs that have a value for its x"),
+    "cost": (scores.cost, "finished runs with their costs"),
+    "domains": (scores.domains, "results"),
+    "means": (scores.means, "results"),
+    "entropy": (samples.entropy, _PER_SAMPLE),
+    "features": (samples.features, "runs made with `keep_features: true`"),
+    "transitions": (samples.transitions, f"finished runs of source and another method, with {_PER_SAMPLE}"),
+}
+
+
+def charts(report: Report) -> dict[Plot, list[Chart]]:
+    """The suite's own plots or, if it has none, those that the results allow. Nothing is drawn yet."""
+    return {plot: list(_charts(report, plot)) for plot in report.look.plot or _usual(report)}
+
+
+def _usual(report: Report) -> list[Plot]:
+    made = [result for result in report.results if result.rows]
+    ordered = {result.columns["position"] is not None and bool(result.columns["samples"]) for result in made}
+    wanted = {
+        "stream": True in ordered,
+        "domains": False in ordered,
+        "sweep": len({each.key for each in made}) > len({each.key_without("batch_size") for each in made}),
+        "cost": any(result.measure("time") for result in made),
+    }
+    return [Plot(kind) for kind, is_wanted in wanted.items() if is_wanted]
+
+
+def _charts(report: Report, plot: Plot) -> Iterator[Chart]:
+    x = (plot.x or "batch_size") if plot.kind == "sweep" else ""
+    timed = bool({"time", "memory"} & {plot.y, (plot.x or "time") if plot.kind == "cost" else ""})
+    for group in groups(report.results, plot, report.look, x=x, timed=timed):
+        yield from _KINDS[plot.kind][0](group)
+
+
+def write_plots(report: Report, folder: Path) -> Iterator[Path]:
+    found = charts(report)
+    for plot in (plot for plot, own in found.items() if not own):
+        print(f"There is no {plot.kind} plot: it needs {_KINDS[plot.kind][1]}.", file=sys.stderr)
+    for kind in dict.fromkeys(plot.kind for plot in found):
+        own = [chart for plot in found if plot.kind == kind for chart in found[plot]]
+        for number, chart in enumerate(own, 1):
+            stem = re.sub(r"[^\w+]+", "-", f"{report.name} {kind} {number if len(own) > 1 else ''}").strip("-")
+            for format, content in zip(FORMATS, chart.files(*FORMATS), strict=True):
+                path = folder / f"{stem}.{format}"
+                with blame(f"Cannot write {path}"), replacing(path) as temporary:
+                    temporary.write_bytes(content)
+                yield path

@@ -1,0 +1,140 @@
+"""Plots of the figures that tables hold."""
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
+
+from ttabench.report.layouts import revisits, stretches
+from ttabench.report.model import SHORT
+from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, name_rows, plain, plain_numbers
+from ttabench.report.plots.lines import Drawn, figures, line, line_panels
+from ttabench.report.plots.series import Group, mean_of, value_of
+from ttabench.report.result import Result, grouped, measure
+from ttabench.report.spec import METRICS
+
+_AXES = {"batch_size": "batch size", "head.shots": "source images per class"}
+_WIDE = 15  # the ratio of the largest to the smallest value from which an axis is logarithmic
+
+
+def sweep(group: Group) -> Iterator[Chart]:
+    """A series to which the x axis does not apply is a level line."""
+    x = group.plot.x or "batch_size"
+    values = list({str(value): value for each in group.results if (value := value_of(each, x)) is not None}.values())
+    if not values:
+        return
+    is_numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+    values = sorted(values) if is_numeric else values
+    places = values if is_numeric else list(range(len(values)))
+    name = plain(_AXES.get(x, x))
+
+    def draw(axes: Axes, drawn: Drawn) -> None:
+        for series, style in drawn:
+            points = grouped(series.results, lambda result: str(value_of(result, x)))
+            level = points.pop("None", [])
+            if points:
+                line(axes, places, [mean_of(points.get(str(value), []), group.metric) for value in values], style)
+            else:
+                style |= {"marker": "", "linestyle": "--"}  # in the legend too
+            if (cell := mean_of(level, group.metric)).value is not None:
+                axes.axhline(cell.value, **style | {"marker": "", "linestyle": "--"})
+                spread = cell.spread or 0
+                axes.axhspan(cell.value - spread, cell.value + spread, color=style["color"], alpha=0.15, linewidth=0)
+        if is_numeric and 0 < values[0] * _WIDE <= values[-1]:
+            axes.set_xscale("log")
+        step = 1 + len(values) // 16
+        axes.set_xticks(places[::step], [_text(value) for value in values[::step]])
+        axes.minorticks_off()
+        axes.set(xlabel=name.capitalize() if x in _AXES else name, ylabel=group.title)
+
+    has_levels = any(value_of(result, x) is None for result in group.results)
+    level = "all source images" if x == "head.shots" else f"no {name}"
+    remark = f"Level lines are runs with {level}." * has_levels
+    yield group.chart(f"{group.title} against {name}", line_panels(group.series, draw), remark)
+
+
+def _text(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else folded(str(value), 15)
+
+
+def domains(group: Group) -> Iterator[Chart]:
+    parts = {result: stretches(result, "domain", by_severity=False) for result in group.results}
+    names = list(dict.fromkeys(name for own in sorted(parts.values(), key=len, reverse=True) for name in own))
+
+    def draw(axes: Axes, drawn: Drawn) -> None:
+        for series, style in drawn:
+            cells = [mean_of(series.results, lambda each, name=name: figure(each, name)) for name in names]  # type: ignore[misc]
+            line(axes, range(len(names)), cells, style)
+        step = 1 + len(names) // 40
+        labels = [folded(SHORT.get(name, name), 18) for name in names[::step]]
+        is_crowded = len(labels) * max(map(len, labels)) > 110
+        axes.set_xticks(range(0, len(names), step), labels, fontsize=7.5, rotation=90 * is_crowded)
+        axes.set_ylabel(group.title)
+
+    def figure(result: Result, name: str) -> float | None:
+        rows = parts[result].get(name, [])
+        is_whole = all(row["status"] == "ok" for row in rows) and not (result.gap and revisits(result))
+        return measure(rows, group.metric) if is_whole else None
+
+    yield group.chart(f"{group.title} by domain", line_panels(group.series, draw))
+
+
+def means(group: Group) -> Iterator[Chart]:
+    cells = [mean_of(series.results, group.metric) for series in group.series]
+    models = list(dict.fromkeys(series.model for series in group.series))
+
+    def draw(axes: Axes) -> None:
+        values, spreads = figures(cells)
+        colours = [COLOURS[models.index(series.model) % len(COLOURS)] for series in group.series]
+        bars = axes.barh(range(len(cells)), np.nan_to_num(values), 0.7, xerr=np.nan_to_num(spreads), color=colours)
+        axes.bar_label(bars, [str(cell) for cell in cells], padding=3)
+        name_rows(axes, [series.label for series in group.series])
+        axes.grid(axis="x")
+        axes.margins(x=0.1)
+        axes.set_xlabel(group.title)
+
+    yield group.chart(f"{group.title}, mean over the domains", [draw], height=0.8 + 0.28 * len(cells))
+
+
+def cost(group: Group) -> Iterator[Chart]:
+    """The names stand in a column, in the points' order, since beside the points they would overlap."""
+    x, is_more = group.plot.x or "time", METRICS[group.metric].higher_is_better
+    every = [(each, mean_of(each.results, x), mean_of(each.results, group.metric)) for each in group.series]
+    drawn = [point for point in every if point[1].value is not None and point[2].value is not None]
+    if not drawn:
+        return
+    drawn.sort(key=lambda point: point[2].value or 0)
+    (costs, cost_spreads), (scores, spreads) = (figures([point[axis] for point in drawn]) for axis in (1, 2))
+    losses = -scores if is_more else scores
+    is_best = np.array(
+        [
+            not ((costs <= c) & (losses <= s) & ((costs < c) | (losses < s))).any()
+            for c, s in zip(costs, losses, strict=True)
+        ]
+    )
+
+    def draw(axes: Axes) -> None:
+        axes.errorbar(costs, scores, np.nan_to_num(spreads), np.nan_to_num(cost_spreads), "none", GREY, 0.8)
+        axes.scatter(costs, scores, c=np.where(is_best, COLOURS[0], "white"), edgecolors=COLOURS[0], zorder=3)
+        leader = {"arrowstyle": "-", "color": "#cccccc", "linewidth": 0.6, "relpos": (0, 0.5), "shrinkB": 4}
+        for rank, (series, _, _) in enumerate(drawn):
+            point, place = (costs[rank], scores[rank]), (1.04, (rank + 0.5) / len(drawn))
+            name = folded(series.label, 44, lines=2)
+            axes.annotate(name, point, place, textcoords="axes fraction", va="center", arrowprops=leader, zorder=1)
+        if 0 < costs.min() * _WIDE <= costs.max():
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            plain_numbers(axes.xaxis)
+        axes.set(xlabel=METRICS[x].title, ylabel=group.title)
+
+    absent = [series.label for series, *cells in every if any(cell.value is None for cell in cells)]
+    yield group.chart(
+        f"{group.title} against {METRICS[x].title[0].lower()}{METRICS[x].title[1:]}",
+        [draw],
+        "A point is filled if no other is both better and cheaper.",
+        f"Not drawn, for lack of a figure: {', '.join(absent)}." * bool(absent),
+        height=max(3.2, 0.7 + 0.19 * len(drawn)),
+    )

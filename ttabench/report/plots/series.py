@@ -1,0 +1,169 @@
+"""Which results share a chart, and which are repeats of each other. The figures are pooled as in the tables."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ttabench.errors import some
+from ttabench.report.caption import caption, notes
+from ttabench.report.model import Cell
+from ttabench.report.plots.canvas import Chart, Panel
+from ttabench.report.plots.spec import Plot
+from ttabench.report.result import Result, grouped
+from ttabench.report.spec import METRICS, Presentation
+from ttabench.report.table import MARKS, marks, pooled
+from ttabench.suite import SCOPES
+
+MAX_SERIES = 36  # in one chart; more go on to another
+_GAPS = {"diverged": "diverged", "failed": "failed", "n/a": "n/a"}
+
+
+@dataclass(eq=False)
+class Series:
+    """A table's row: one method with its options, for each seed and each value on the x axis."""
+
+    name: str
+    model: str  # where models stand side by side
+    results: list[Result]
+    sources: dict[Result, Result]  # each result's unadapted twin, if it has one
+
+    @property
+    def is_source(self) -> bool:
+        return self.results[0].is_source
+
+    @property
+    def marks(self) -> str:
+        pairs = [(own.measure("error"), source.measure("error")) for own, source in self.sources.items()]
+        loss = sum(own - source for own, source in pairs if own is not None and source is not None)
+        return marks(self.results, is_worse=loss > 1e-9)
+
+    @property
+    def label(self) -> str:
+        gaps = ", ".join(dict.fromkeys(gap(result) for result in self.results if result.status != "ok"))
+        return " ".join(
+            filter(None, [f"{self.model}:" * bool(self.model), self.name, self.marks, gaps and f"({gaps})"])
+        )
+
+
+@dataclass
+class Group:
+    """The series of one chart."""
+
+    plot: Plot
+    look: Presentation
+    series: list[Series]
+    notes: list[str]
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for series in self.series for result in series.results]
+
+    @property
+    def metric(self) -> str:
+        is_segmented = any(result.rows[0]["miou"] is not None for result in self.results if result.rows)
+        return self.plot.y or ("miou" if is_segmented else "error")
+
+    @property
+    def title(self) -> str:
+        return METRICS[self.metric].title
+
+    def chart(self, lead: str, panels: Sequence[Panel], *remarks: str, **shape: Any) -> Chart:
+        look, results = self.look, self.results
+        text = caption(results, f"{look.title}. " * bool(look.title) + lead)
+        shown = "".join(series.marks for series in self.series)
+        legend = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in {*shown}]
+        repeats = [f"Means and standard deviations are also over {self.plot.over}."] * bool(self.plot.over)
+        quirks = [f"The paper's quirks: {'; '.join(look.quirks)}."] * bool(look.quirks)
+        every = [*remarks, *repeats, *legend, *self.notes, *notes(results), *quirks, *look.notes]
+        return Chart(text, panels, list(filter(None, every)), **shape)
+
+
+def gap(result: Result) -> str:
+    return _GAPS.get(result.status, "incomplete" if result.rows else "not run")
+
+
+def mean_of(results: list[Result], metric: str | Callable[[Result], float | None]) -> Cell:
+    """No mean unless every repeat has a figure."""
+    values = [metric(result) if callable(metric) else result.measure(metric) for result in results]
+    return pooled(["-" if value is None else value for value in values], 1)
+
+
+def value_of(result: Result, name: str) -> Any:
+    """A column, an option of the protocol or an option of the method; None where it does not apply."""
+    if name in ("batch_size", "severity"):
+        return result.columns[name]
+    owner, _, option = name.rpartition(".")
+    if owner in SCOPES:
+        return result.protocol.get(name)
+    is_owned = owner in ("", result.method, *result.method.split("+"))
+    return result.options.get(name, result.options.get(option)) if is_owned else None
+
+
+def groups(results: list[Result], plot: Plot, look: Presentation, *, x: str = "", timed: bool) -> Iterator[Group]:
+    """One for each protocol, apart from the `x` axis. Costs are compared only on one device."""
+    free = [name for name in (x, plot.over) if name]
+    placed, unplaced = _with_protocols(results)
+    for same in grouped(placed, lambda each: (*each.changes, each.key_without(*free, plot.beside))).values():
+        absent = [each for each in unplaced if each.changes == same[0].changes]
+        names = dict.fromkeys(", ".join(filter(None, [each.section, each.label])) for each in absent)
+        remarks = [f"Not run yet, and so not drawn: {some(names)}."] * bool(names)
+        for device in dict.fromkeys(each.columns["device"] * timed for each in same if each.rows):
+            here = [each for each in same if not each.rows or each.columns["device"] * timed == device]
+            series = [each for each in _series(here, plot, look, free) if _is_chosen(each, plot)]
+            measured = [f"Costs were measured on {device}."] * bool(device)
+            for page in pages(series, MAX_SERIES):
+                yield Group(plot, look, page, measured + remarks)
+
+
+def pages(series: list[Series], size: int) -> list[list[Series]]:
+    """As few even parts as have at most `size` methods each, with `source` in all of them."""
+    sources, others = ([each for each in series if each.is_source == wanted] for wanted in (True, False))
+    if not others or len(sources) > size:
+        sources, others = [], series
+    count = -(-len(others) // size)
+    return [sources + others[len(others) * i // count : len(others) * (i + 1) // count] for i in range(count)]
+
+
+def _is_chosen(series: Series, plot: Plot) -> bool:
+    return not plot.methods or series.results[0].method.lower() in map(str.lower, plot.methods)
+
+
+def _series(results: list[Result], plot: Plot, look: Presentation, free: list[str]) -> list[Series]:
+    hidden = {*free, *(name.rpartition(".")[2] for name in free)}
+
+    def identity(result: Result) -> tuple[str, str, Any]:
+        variant = {name: value for name, value in result.variant.items() if name not in hidden}
+        model = result.cell.get("model") if result.cell.get("declared") else result.columns["model"]
+        name = replace(result, variant=variant).label
+        return name, look.names.get(model, model) if plot.beside else "", result.key_without(*free)
+
+    sources = {(result.key, result.seed): result for result in results if result.is_source}
+    series = []
+    for (name, model, _), own in grouped(results, identity).items():
+        # Two runs at one point with one seed are versions of each other, and no repeats.
+        points = grouped(own, lambda result: (result.seed, *(str(value_of(result, name)) for name in free)))
+        kept = [max(same, key=lambda result: result.version) for same in points.values()]
+        twins = {each: sources[each.key, each.seed] for each in kept if (each.key, each.seed) in sources}
+        series.append(Series(name, model, kept, twins))
+    models = list(dict.fromkeys(each.model for each in series))
+    return sorted(series, key=lambda each: (models.index(each.model), not each.is_source))
+
+
+def _with_protocols(results: list[Result]) -> tuple[list[Result], list[Result]]:
+    """A suite's cell that has not run borrows the protocol of one that has. The second list found none."""
+
+    def place(result: Result) -> str:
+        request = result.cell.get("request", {})
+        options = {key: value for key, value in request.get("options", {}).items() if key.partition(".")[0] in SCOPES}
+        return json.dumps([result.changes, request | {"method": "", "options": options}], sort_keys=True)
+
+    blank = [result for result in results if not result.rows and not result.columns["run"]]
+    known = {place(result): result for result in results if result.columns["run"]} if blank else {}
+    borrowed = {}
+    for result in blank:
+        if other := known.get(place(result)):
+            own = {"method": result.method, "seed": result.seed, "options": "", "uses_source": False, "caveat": ""}
+            borrowed[result] = replace(result, columns=other.columns | own)
+    unplaced = dict.fromkeys(result for result in blank if result not in borrowed)
+    return [borrowed.get(result, result) for result in results if result not in unplaced], list(unplaced)
