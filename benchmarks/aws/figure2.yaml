@@ -1,5 +1,5 @@
 format: 1
-description: "AWS, Figure 2: why methods made for supervised models fail on DINO."
+description: Why methods made for supervised models fail on DINO.
 include: _paper.yaml
 dataset: imagenetc
 model: [vit_b16, vit_b16_dino]
@@ -7,7 +7,8 @@ methods: [source, tent, cotta, aws]
 report:
   title: AWS, Figure 2
   metric: accuracy
-  notes: [The figure's contents are inferred from the paper's caption and text. Table 3 has these runs' published errors.]
+  notes:
+    - The figure's contents are inferred from the paper's caption and text. Table 3 has these runs' published errors.
   plot:
     - {kind: entropy, methods: source, beside: model}
     - {kind: domains, methods: source, y: accuracy, beside: model}  # the accuracy of the first pseudo-labels

@@ -1,5 +1,5 @@
 format: 1
-description: "AWS, Figure 5: t-SNE of the features after adapting to CIFAR-10-C's Gaussian noise."
+description: A t-SNE of the features after adapting to CIFAR-10-C's Gaussian noise.
 include: _paper.yaml
 dataset: cifar10c
 domains: gaussian_noise
@@ -8,5 +8,6 @@ methods: [source, tent, cotta, aws]
 keep_features: true
 report:
   title: AWS, Figure 5
-  notes: [The figure's contents are inferred from the paper's caption and text. Table 12 has these runs' published errors.]
+  notes:
+    - The figure's contents are inferred from the paper's caption and text. Table 12 has these runs' published errors.
   plot: {kind: features, beside: model}

@@ -1,5 +1,5 @@
 format: 1
-description: "AWS, Figure 6: DINO's error on ImageNet-C against the images per prototype."
+description: DINO's error on ImageNet-C against the images per prototype.
 include: _paper.yaml
 dataset: imagenetc
 model: vit_b16_dino
@@ -12,5 +12,6 @@ parts:
 report:
   title: AWS, Figure 6
   layout: dataset
-  notes: [The numbers of shots are our choice. Table 3 has the published errors for 30 shots and for all.]
+  notes:
+    - The numbers of shots are our choice. Table 3 has the published errors for 30 shots and for all.
   plot: {kind: sweep, x: head.shots, over: head.seed}

@@ -1,10 +1,11 @@
 format: 1
-description: "AWS, Figure 7: which of the source model's answers each method keeps, spoils and mends."
+description: Which of the source model's answers each method keeps, spoils and mends.
 include: _paper.yaml
 dataset: imagenetc
 model: [vit_b16, vit_b16_dino]
 methods: [source, tent, cotta, sar, aws]
 report:
   title: AWS, Figure 7
-  notes: [The dataset, the models and the methods are our choice. Table 3 has these runs' published errors.]
+  notes:
+    - The dataset, the models and the methods are our choice. Table 3 has these runs' published errors.
   plot: {kind: transitions, beside: model}

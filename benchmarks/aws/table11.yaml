@@ -1,13 +1,14 @@
 format: 1
-description: "AWS, Table 11: the time to prepare a model and adapt it to ImageNet-C."
-include: table1.yaml
-dataset: imagenet
+description: The time to prepare a model and then adapt it to ImageNet-C.
+include: _paper.yaml
+dataset: imagenetc
 parts:
-  - {label: source training, methods: source_training}
-  - {dataset: imagenetc, samples: null, methods: [tent, vida]}
-  - {label: "prototypes, 30 shots", methods: source, model: vit_b16_dino, options: {head.shots: 30}}
-  - {label: prototypes, methods: source, model: vit_b16_dino}
-  - {dataset: imagenetc, samples: null, methods: aws, model: vit_b16_dino}
+  - {label: Source training, methods: source_training, dataset: imagenet, samples: 8}  # Table 1's run
+  - {methods: [tent, vida]}
+  - {methods: aws, model: vit_b16_dino}
+  - {label: aws 30-shot, methods: aws, model: vit_b16_dino, options: {head.shots: 30}}
 report:
   title: AWS, Table 11
-  names: {vit_b16_dino: Self-supervised}
+  layout: timing
+  notes:
+    - The paper does not name its self-supervised model; DINO stands for it. Times depend on the machine.

@@ -1,6 +1,6 @@
 """The layout `timing`: how long a model takes to prepare, and then to adapt."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ttabench.report.caption import caption, notes
@@ -8,80 +8,89 @@ from ttabench.report.layouts import DATASETS
 from ttabench.report.model import Cell, Row, Table
 from ttabench.report.result import Result, grouped
 from ttabench.report.spec import Presentation
-from ttabench.report.table import GAPS, MARKS, pooled
+from ttabench.report.table import GAPS, MARKS, marks, pooled
 
 _TRAINING = "source_training"  # the method whose set-up is one epoch
 _EXTRAPOLATED = "~"
+Clock = Callable[[Result], float | None]
 
 
 def timing_table(results: list[Result], look: Presentation) -> Table:
-    """A part that runs `source` under a label stands for building its head. If none adapts, datasets are columns."""
+    """The phases of each method or, if none adapts, preparation by dataset. `source` shows only under a label."""
     names = DATASETS | look.names
     shown = [result for result in results if result.label != "source"]
-    adapts = not all(map(_prepares, shown))
-
-    def column(result: Result) -> str:
-        return "Time" if adapts else names.get(result.cell["dataset"], result.cell["dataset"])
-
-    columns, rows = list(dict.fromkeys(map(column, shown))), []
-    for model, same in grouped(shown, lambda result: result.cell["model"] if adapts else "").items():
-        section, phases = names.get(model, model), dict[bool, list[Cell]]()
-        for label, own in grouped(same, lambda result: result.label).items():
-            places = [[result for result in own if column(result) == name] for name in columns]
-            if own[0].method == _TRAINING:
-                rows.append(Row(f"{label}, one epoch", [_time(place) for place in places], section=section))
-                label += ", all epochs"
-            rows.append(Row(label, [_time(place, whole=True) for place in places], section=section))
-            phases.setdefault(_prepares(own[0]), []).append(rows[-1].cells[0])
-        if len(phases) == 2:
-            rows.append(Row("total, at most", [_total(list(phases.values()))], section=section))
+    if all(result.is_source or _trains(result) for result in shown):
+        datasets = list(dict.fromkeys(result.cell["dataset"] for result in shown))
+        columns, rows = [names.get(name, name) for name in datasets], list(_by_dataset(shown, datasets))
+    else:
+        columns, rows = ["Preparation", "Adaptation", "Total"], list(_by_phase(shown, names))
     text = caption(shown, f"{look.title}. " * bool(look.title) + "Time from cold caches", shared_only=True)
     remarks = [*dict.fromkeys(_remarks(shown, rows, names)), *notes(shown), *look.notes]
     return Table(text, columns, rows, remarks, "timing", "time", results)
 
 
-def _prepares(result: Result) -> bool:
-    return result.is_source or result.method == _TRAINING
+def _by_dataset(results: list[Result], datasets: list[str]) -> Iterator[Row]:
+    for label, own in grouped(results, lambda result: result.label).items():
+        places = [[result for result in own if result.cell["dataset"] == name] for name in datasets]
+        if _trains(own[0]):
+            yield Row(f"{label}, one epoch", [_cell(place, _set_up) for place in places])
+        yield Row(label, list(map(_preparation, places)))
 
 
-def _time(results: list[Result], *, whole: bool = False) -> Cell:
-    values = [GAPS.get(each.status, "-") if (value := _seconds(each, whole)) is None else value for each in results]
-    return replace(pooled(values, None), flag=_EXTRAPOLATED * any(whole and each.method == _TRAINING for each in results))
+def _by_phase(results: list[Result], names: dict[str, str]) -> Iterator[Row]:
+    for model, same in grouped(results, lambda result: result.cell["model"]).items():
+        section, training = names.get(model, model), list(filter(_trains, same))
+        for label, own in grouped(same, lambda result: result.label).items():
+            if _trains(own[0]):
+                yield Row(f"{label}, one epoch", [_cell(own, _set_up), Cell(mark=""), Cell(mark="")], section=section)
+                continue
+            before = _sum(_preparation(own), _preparation(training)) if training else _preparation(own)
+            during = _cell(own, _adaptation)
+            yield Row(label, [before, during, _sum(before, during)], marks(own), section)
 
 
-def _seconds(result: Result, whole: bool) -> float | None:
-    if result.is_source:
-        return result.measure("head_seconds")
-    setup, milliseconds = result.measure("setup_seconds"), result.measure("time")
-    if setup is None or milliseconds is None:
-        return None
-    if result.method == _TRAINING:
-        return setup * (result.options["epochs"] if whole else 1)
-    return setup + milliseconds * _images(result) / 1000
+def _trains(result: Result) -> bool:
+    return result.method == _TRAINING
 
 
-def _images(result: Result) -> int:
-    return sum(row["samples"] for row in result.rows)
+def _set_up(result: Result) -> float | None:
+    return result.measure("setup_seconds")
 
 
-def _total(phases: list[list[Cell]]) -> Cell:
-    """The slowest way to prepare, and then the slowest method."""
-    if lacking := [cell for cells in phases for cell in cells if cell.value is None]:
-        return lacking[0]
-    slowest = [max(cells, key=lambda cell: cell.value or 0) for cells in phases]
-    return Cell(sum(cell.value or 0 for cell in slowest), digits=None, flag="".join(cell.flag for cell in slowest))
+def _preparation(results: list[Result]) -> Cell:
+    def seconds(result: Result) -> float | None:
+        head, setup = result.measure("head_seconds"), _set_up(result)
+        if head is None or setup is None:
+            return None
+        return head + setup * (result.options["epochs"] if _trains(result) else 1)
+
+    return replace(_cell(results, seconds), flag=_EXTRAPOLATED * any(map(_trains, results)))
+
+
+def _adaptation(result: Result) -> float | None:
+    milliseconds = result.measure("time")
+    return milliseconds and milliseconds * sum(row["samples"] for row in result.rows) / 1000
+
+
+def _cell(results: list[Result], clock: Clock) -> Cell:
+    return pooled([GAPS.get(each.status, "-") if (value := clock(each)) is None else value for each in results], None)
+
+
+def _sum(first: Cell, second: Cell) -> Cell:
+    if first.value is None or second.value is None:
+        return first if first.value is None else second
+    return Cell(first.value + second.value, digits=None, flag=first.flag or second.flag)
 
 
 def _remarks(results: list[Result], rows: list[Row], names: dict[str, str]) -> Iterator[str]:
-    trained = [result for result in results if result.method == _TRAINING and result.status == "ok"]
-    counts = (f"{each.options['epochs']} on {names.get(each.cell['dataset'], each.cell['dataset'])}" for each in trained)
-    if trained:
-        yield f"{_EXTRAPOLATED} Extrapolated: one timed epoch, times {' and '.join(dict.fromkeys(counts))}."
-    gaps = {cell.mark for row in rows for cell in row.cells if cell.value is None}
-    yield from (f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in gaps)
-    for result in results:
-        if result.status == "ok" and not _prepares(result):
-            stream = f"{_images(result):,} images of {names.get(result.cell['dataset'], result.cell['dataset'])}"
-            yield f"A method's time covers its set-up and {stream} at batch {result.columns['batch_size']}, not loading."
-    if devices := sorted({row["device"] for result in results for row in result.rows} - {""}):
+    made = [(result, names.get(result.cell["dataset"], result.cell["dataset"])) for result in results if result.rows]
+    if counts := dict.fromkeys(f"{each.options['epochs']} on {dataset}" for each, dataset in made if _trains(each)):
+        yield f"{_EXTRAPOLATED} Extrapolated: one timed epoch of source training, times {' and '.join(counts)}."
+    used = {*"".join(row.marks for row in rows), *(c.mark for row in rows for c in row.cells if c.value is None)}
+    yield from (f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used)
+    for result, dataset in made:
+        if result.status == "ok" and not result.is_source and not _trains(result):
+            images, batch = sum(row["samples"] for row in result.rows), result.columns["batch_size"]
+            yield f"Adaptation is the time in the method for {images:,} images of {dataset} at batch {batch}."
+    if devices := sorted({row["device"] for result, _ in made for row in result.rows} - {""}):
         yield f"Measured on {' and '.join(devices)}{', and so not comparable' * (len(devices) > 1)}."
