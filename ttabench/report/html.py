@@ -59,7 +59,12 @@ def _facts(result: Result) -> Facts:
         with suppress(OSError, ValueError, TypeError, RecursionError):
             stored |= dict(json.loads((result.folder / PROVENANCE).read_bytes()))
     stored |= {"counters": None, "finished": result.rows[-1]["finished"] if result.rows else None}
-    nested = {f"{name}: {key}": value for name in ("hashes",) if isinstance(stored.get(name), dict) for key, value in stored.pop(name).items()}
+    nested = {
+        f"{name}: {key}": value
+        for name in ("hashes",)
+        if isinstance(stored.get(name), dict)
+        for key, value in stored.pop(name).items()
+    }
     return {name: text for name, value in (stored | nested).items() if (text := _text(value))}
 
 

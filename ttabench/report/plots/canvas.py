@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 WIDTH = 9.0  # inches
 # Okabe and Ito's colours, which stay apart under colour blindness, less their faint yellow. Markers repeat the message.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-MARKERS = "osD^vP"
+MARKERS = "os^Dvx"
 GREY = "#666666"
 _STYLE = {
     "text.parse_math": False,  # a name with $ in it is no formula
@@ -28,7 +28,8 @@ _STYLE = {
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
     "lines.linewidth": 1.4,
-    "lines.markersize": 4.5,
+    "lines.markersize": 6,
+    "lines.markerfacecolor": "none",  # methods often coincide, and hollow markers let all of them show
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "",
@@ -45,6 +46,7 @@ class Chart:
     caption: str
     panels: Sequence[Panel]
     notes: list[str] = field(default_factory=list)
+    facts: dict[str, list[str]] = field(default_factory=dict)  # of the protocol, for the file's name
     columns: int = 1
     height: float = 3.2  # of one row of panels, in inches
     shared: bool = True  # whether all panels have the same scales
@@ -81,20 +83,22 @@ def plain(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def folded(text: str, width: int = 30, lines: int = 3) -> str:
-    """A name on a few short lines, which leave room for the plot."""
-    return textwrap.fill(plain(text), width, max_lines=lines, placeholder="…")
+def folded(text: str, width: int) -> str:
+    """A name on about two short lines. A longer one loses its middle, since its marks are at the end."""
+    kept = width * 4 // 5
+    return textwrap.fill(plain(text if len(text) <= 2 * kept else f"{text[:kept]}…{text[-kept:]}"), width)
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Any, str]]) -> None:
+    """To the right of the panel."""
     # The space keeps a name that starts with an underscore, which matplotlib would hide.
-    labels = [f" {folded(label)}" for _, label in entries]
+    labels = [f" {folded(label, 40)}" for _, label in entries]
     axes.legend([handle for handle, _ in entries], labels, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0.3)
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """For bars that are stacked from the top down."""
-    axes.set_yticks(range(len(names)), [folded(name, 44, lines=2) for name in names])
+    axes.set_yticks(range(len(names)), [folded(name, 44) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
 

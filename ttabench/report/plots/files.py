@@ -2,10 +2,12 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ttabench.errors import blame
+from ttabench.report.caption import wording
 from ttabench.report.model import Report
 from ttabench.report.plots import samples, scores
 from ttabench.report.plots.canvas import Chart
@@ -57,12 +59,26 @@ def write_plots(report: Report, folder: Path) -> Iterator[Path]:
     found = charts(report)
     for plot in (plot for plot, own in found.items() if not own):
         print(f"There is no {plot.kind} plot: it needs {_KINDS[plot.kind][1]}.", file=sys.stderr)
-    for kind in dict.fromkeys(plot.kind for plot in found):
-        own = [chart for plot in found if plot.kind == kind for chart in found[plot]]
-        for number, chart in enumerate(own, 1):
-            stem = re.sub(r"[^\w+]+", "-", f"{report.name} {kind} {number if len(own) > 1 else ''}").strip("-")
+    taken: Counter[str] = Counter()
+    for plot, own in found.items():
+        for chart, distinction in zip(own, _distinctions(own), strict=True):
+            stem = re.sub(r"[^\w+]+", "-", f"{report.name} {plot.kind} {distinction}", flags=re.ASCII).strip("-")[:100]
+            taken[stem.lower()] += 1
+            stem += f".{taken[stem.lower()]}" * (taken[stem.lower()] > 1)
             for format, content in zip(FORMATS, chart.files(*FORMATS), strict=True):
                 path = folder / f"{stem}.{format}"
                 with blame(f"Cannot write {path}"), replacing(path) as temporary:
                     temporary.write_bytes(content)
                 yield path
+
+
+def _distinctions(charts: list[Chart]) -> list[str]:
+    """For each chart, the first few facts that tell it from the others."""
+    names: list[str] = []
+
+    def kinds(names: list[str]) -> int:
+        return len({str([chart.facts.get(name) for name in names]) for chart in charts})
+
+    for name in dict.fromkeys(name for chart in charts for name in chart.facts):
+        names += [name] * (kinds([*names, name]) > kinds(names))
+    return [wording({name: chart.facts.get(name, []) for name in names}) for chart in charts]

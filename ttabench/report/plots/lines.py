@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -24,19 +25,19 @@ def line_panels(series: list[Series], draw: Callable[[Axes, Drawn], None]) -> li
         draw(axes, drawn)
         legend(axes, [(Line2D([], [], **style), each.label) for each, style in drawn])
 
-    return [partial(panel, list(zip(page, _styles(page), strict=True))) for page in pages(series, len(COLOURS))]
+    return [partial(panel, list(zip(page, styles(page), strict=True))) for page in pages(series, len(COLOURS))]
 
 
-def _styles(series: list[Series]) -> Iterator[Style]:
-    has_one_source = sum(each.is_source for each in series) == 1
-    number = 0
+def styles(series: list[Series]) -> Iterator[Style]:
+    """A colour and a marker for each; 36 pairs differ. One `source` is black."""
+    has_one_source, numbers = sum(each.is_source for each in series) == 1, count()
     for each in series:
         if each.is_source and has_one_source:
-            yield {"color": "black", "linestyle": "--", "marker": ".", "linewidth": 1.1}
+            yield {"color": "black", "linestyle": "--", "marker": ".", "markerfacecolor": "black", "linewidth": 1.1}
         else:
-            shape = {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
-            yield shape | {"linestyle": "-" if number < len(COLOURS) else ":"}
-            number += 1
+            lap, place = divmod(next(numbers), len(COLOURS))
+            marker = MARKERS[(lap + place) % len(MARKERS)]
+            yield {"color": COLOURS[place], "marker": marker, "linestyle": ":" if lap else "-"}
 
 
 def figures(cells: Sequence[Cell]) -> tuple[np.ndarray, np.ndarray]:

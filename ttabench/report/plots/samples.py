@@ -9,17 +9,19 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ttabench.report.plots import predictions
-from ttabench.report.plots.canvas import COLOURS, GREY, MARKERS, Chart, folded, legend, name_rows
+from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, legend, name_rows
 from ttabench.report.plots.series import Group, Series
 from ttabench.report.result import Result, grouped
 
-_DOTS, _EMBEDDED, _CLASSES = 4000, 1000, 10
+_DOTS, _EMBEDDED = 4000, 1000
+_CLASS_COLOURS = (*COLOURS, "#000000", "#F0E442", "#999999", "#882255")
+_CLASSES = len(_CLASS_COLOURS)
 # What `source` and the method each make of an image, in the order of 2 * (source is wrong) + (method is wrong).
 _TRANSITIONS = {
-    "right → right": ("#cfe3f1", "black"),
-    "right → wrong": (COLOURS[1], "white"),
-    "wrong → right": (COLOURS[0], "white"),
-    "wrong → wrong": ("#dddddd", "black"),
+    "right → right": "#cfe3f1",
+    "right → wrong": COLOURS[1],
+    "wrong → right": COLOURS[0],
+    "wrong → wrong": "#999999",
 }
 
 
@@ -31,14 +33,14 @@ def transitions(group: Group) -> Iterator[Chart]:
     means = np.array([shares.mean(0) for shares in repeats])
 
     def draw(axes: Axes) -> None:
-        for number, (colour, _) in enumerate(_TRANSITIONS.values()):
+        for number, colour in enumerate(_TRANSITIONS.values()):
             widths, starts = np.nan_to_num([means[:, number], means[:, :number].sum(1)])
             axes.barh(np.arange(len(adapted)) + 0.16, widths, 0.42, starts, color=colour)
         for row, shares in enumerate(repeats):
             text = "no aligned predictions" if np.isnan(shares).any() else _written(shares)
             axes.text(0.3, row - 0.08, text, va="bottom", fontsize=7.5)
         name_rows(axes, [series.label for series in adapted])
-        legend(axes, [(Patch(color=colour), name) for name, (colour, _) in _TRANSITIONS.items()])
+        legend(axes, [(Patch(color=colour), name) for name, colour in _TRANSITIONS.items()])
         axes.set(xlim=(0, 100), xlabel="Share of the images (%)")
 
     lead = "How each method changes the answers of source"
@@ -104,16 +106,9 @@ def features(group: Group) -> Iterator[Chart]:
             _say(axes, "too few distinct features")
             return
         points = TSNE(perplexity=min(30, (len(kept) - 1) / 3), random_state=0).fit_transform(vectors)
-        for number, label in enumerate(classes):
+        for label, colour in zip(classes, _CLASS_COLOURS, strict=False):
             if len(own := points[labels == label]):
-                colour, marker = COLOURS[number % len(COLOURS)], MARKERS[3 * (number // len(COLOURS))]
-                axes.scatter(
-                    *own.T,
-                    7,
-                    colour if number < len(COLOURS) else _DARK[number - len(COLOURS)],
-                    marker=marker,
-                    linewidths=0,
-                )
+                axes.scatter(*own.T, 6, colour, linewidths=0)
                 tag = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
                 axes.text(*np.median(own, 0), str(label), ha="center", va="center", fontsize=7.5, bbox=tag)
 
@@ -127,9 +122,6 @@ def features(group: Group) -> Iterator[Chart]:
         yield group.chart("t-SNE of the features", panels, remark, columns=max(2, columns), height=2.5, shared=False)
 
 
-_DARK = ("#000000", "#882255", "#999999", "#F0E442")
-
-
 def _have(group: Group, name: str) -> bool:
     return any(
         predictions.read(each, last, name) for each in group.results for last in predictions.positions(each)[-1:]
@@ -138,7 +130,7 @@ def _have(group: Group, name: str) -> bool:
 
 def _first_repeat(series: Series, axes: Axes, *names: str, last_only: bool = False) -> list[np.ndarray] | None:
     """Title the panel, and give these arrays over the run; if there are none, the panel says so."""
-    axes.set_title(folded(series.label, 28, lines=2))
+    axes.set_title(folded(series.label, 28))
     result = min(series.results, key=lambda result: result.seed or 0)
     parts = [predictions.read(result, each, *names) for each in predictions.positions(result)[-last_only:]]
     if result.status == "ok" and parts and all(parts):

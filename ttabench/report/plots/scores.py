@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from ttabench.report.layouts import revisits, stretches
 from ttabench.report.model import SHORT
-from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, name_rows, plain, plain_numbers
-from ttabench.report.plots.lines import Drawn, figures, line, line_panels
+from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, legend, name_rows, plain, plain_numbers
+from ttabench.report.plots.lines import Drawn, figures, line, line_panels, styles
 from ttabench.report.plots.series import Group, mean_of, value_of
 from ttabench.report.result import Result, grouped, measure
 from ttabench.report.spec import METRICS
@@ -100,41 +101,38 @@ def means(group: Group) -> Iterator[Chart]:
 
 
 def cost(group: Group) -> Iterator[Chart]:
-    """The names stand in a column, in the points' order, since beside the points they would overlap."""
-    x, is_more = group.plot.x or "time", METRICS[group.metric].higher_is_better
+    """The legend ranks the methods and repeats their figures, since many points may coincide."""
+    x, sign = group.plot.x or "time", -1 if METRICS[group.metric].higher_is_better else 1
     every = [(each, mean_of(each.results, x), mean_of(each.results, group.metric)) for each in group.series]
     drawn = [point for point in every if point[1].value is not None and point[2].value is not None]
     if not drawn:
         return
-    drawn.sort(key=lambda point: point[2].value or 0)
+    drawn.sort(key=lambda point: sign * (point[2].value or 0))
     (costs, cost_spreads), (scores, spreads) = (figures([point[axis] for point in drawn]) for axis in (1, 2))
-    losses = -scores if is_more else scores
-    is_best = np.array(
-        [
-            not ((costs <= c) & (losses <= s) & ((costs < c) | (losses < s))).any()
-            for c, s in zip(costs, losses, strict=True)
-        ]
-    )
+    looks = dict(zip(group.series, styles(group.series), strict=True))
 
     def draw(axes: Axes) -> None:
+        cheapest_first = np.argsort(costs)
+        front = sign * np.minimum.accumulate(sign * scores[cheapest_first])
+        axes.step(costs[cheapest_first], front, where="post", color="#cccccc", linewidth=1)
         axes.errorbar(costs, scores, np.nan_to_num(spreads), np.nan_to_num(cost_spreads), "none", GREY, 0.8)
-        axes.scatter(costs, scores, c=np.where(is_best, COLOURS[0], "white"), edgecolors=COLOURS[0], zorder=3)
-        leader = {"arrowstyle": "-", "color": "#cccccc", "linewidth": 0.6, "relpos": (0, 0.5), "shrinkB": 4}
-        for rank, (series, _, _) in enumerate(drawn):
-            point, place = (costs[rank], scores[rank]), (1.04, (rank + 0.5) / len(drawn))
-            name = folded(series.label, 44, lines=2)
-            axes.annotate(name, point, place, textcoords="axes fraction", va="center", arrowprops=leader, zorder=1)
+        entries = []
+        for (series, *_), price, score in zip(drawn, costs, scores, strict=True):
+            style = looks[series] | {"linestyle": "", "markersize": 7, "markeredgewidth": 1.3}
+            entries.append((*axes.plot(price, score, **style), f"{score:.1f} at {_rounded(price)}:  {series.label}"))
+        legend(
+            axes, [*entries, *((Line2D([], [], linestyle=""), each[0].label) for each in every if each not in drawn)]
+        )
         if 0 < costs.min() * _WIDE <= costs.max():
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             plain_numbers(axes.xaxis)
         axes.set(xlabel=METRICS[x].title, ylabel=group.title)
 
-    absent = [series.label for series, *cells in every if any(cell.value is None for cell in cells)]
-    yield group.chart(
-        f"{group.title} against {METRICS[x].title[0].lower()}{METRICS[x].title[1:]}",
-        [draw],
-        "A point is filled if no other is both better and cheaper.",
-        f"Not drawn, for lack of a figure: {', '.join(absent)}." * bool(absent),
-        height=max(3.2, 0.7 + 0.19 * len(drawn)),
-    )
+    lead = f"{group.title} against {METRICS[x].title[0].lower()}{METRICS[x].title[1:]}"
+    height = max(3.2, 0.7 + 0.2 * sum(1 + (len(series.label) > 24) * 0.7 for series in group.series))
+    yield group.chart(lead, [draw], "The grey line is the best figure at or below each cost.", height=height)
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ttabench.errors import some
-from ttabench.report.caption import caption, notes
+from ttabench.report.caption import caption, facts, notes
 from ttabench.report.model import Cell
 from ttabench.report.plots.canvas import Chart, Panel
 from ttabench.report.plots.spec import Plot
@@ -76,7 +76,7 @@ class Group:
         repeats = [f"Means and standard deviations are also over {self.plot.over}."] * bool(self.plot.over)
         quirks = [f"The paper's quirks: {'; '.join(look.quirks)}."] * bool(look.quirks)
         every = [*remarks, *repeats, *legend, *self.notes, *notes(results), *quirks, *look.notes]
-        return Chart(text, panels, list(filter(None, every)), **shape)
+        return Chart(text, panels, list(filter(None, every)), facts(results), **shape)
 
 
 def gap(result: Result) -> str:

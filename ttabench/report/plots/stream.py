@@ -40,7 +40,8 @@ def stream(group: Group) -> Iterator[Chart]:
     edges, unit = _edges(legs, divisible=_is_divisible([result for result in runs if runs[result]]))
     middles = (edges[:-1] + edges[1:]) / 2
     # A line that crossed a boundary would hide the jump there behind a slope.
-    breaks = np.searchsorted(middles, [leg.start for leg in legs[1:] if len(middles) >= 2 * len(legs)])
+    changes = [leg.start for last, leg in pairwise(legs) if leg.domain != last.domain]
+    breaks = np.searchsorted(middles, changes if len(middles) > 3 * len(changes) else [])
     is_one_order = all(a.domain == b.domain for own in runs.values() for a, b in zip(own, legs, strict=False))
     title = METRICS[group.plot.y or "error"].title
 
@@ -50,10 +51,11 @@ def stream(group: Group) -> Iterator[Chart]:
             curves = 100 - curves if group.plot.y == "accuracy" else curves
             x, *curves = np.insert([middles, *curves], breaks, np.nan, axis=1)
             means = np.mean(curves, 0)
-            axes.plot(x, means, markersize=3, markevery=1 + len(x) // 100, **style)
+            axes.plot(x, means, markersize=2.5 if len(x) > 40 else 6, **style)
             if len(curves) > 1:
                 spreads = np.std(curves, 0, ddof=1)
-                axes.fill_between(x, means - spreads, means + spreads, color=style["color"], alpha=0.2, linewidth=0)
+                low, high = np.clip([means - spreads, means + spreads], 0, 100)
+                axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
         _mark_boundaries(axes, legs if is_one_order else [])
         axes.set(xlim=(0, edges[-1]), xlabel="Images seen", ylabel=title)
         plain_numbers(axes.xaxis)
