@@ -65,9 +65,8 @@ class ContinualMAE:
             logits, tokens = self.logits_and_patches(images)
         loss = blocks.cross_entropy(targets, logits).mean()
         if self.hog_weight:
-            loss = loss + self.hog_weight * F.mse_loss(
-                F.linear(tokens[masked], *self.decoder), self.hog(images)[masked]
-            )
+            errors = (F.linear(tokens, *self.decoder) - self.hog(images)).square().mean(-1)
+            loss = loss + self.hog_weight * (errors * masked).sum() / masked.sum()
         blocks.descend(self.optimizer, loss)
         self.initial.restore_randomly(self.restore_prob)
         return targets

@@ -50,12 +50,12 @@ class DeYO(Tent):
     def __call__(self, images: Tensor) -> Tensor:
         logits = self.model(images)
         entropies = blocks.entropy(logits)
-        confident = entropies < blocks.entropy_limit(logits, self.entropy_margin)
-        if confident.any() and (destroyed := self.predict_destroyed(images[confident])) is not None:
+        confident = blocks.which(entropies < blocks.entropy_limit(logits, self.entropy_margin))
+        if len(confident) and (destroyed := self.predict_destroyed(images[confident])) is not None:
             before, labels = logits.detach()[confident].softmax(1).max(1, keepdim=True)
             drops, entropies = (before - destroyed.softmax(1).gather(1, labels))[:, 0], entropies[confident]
             weights = (blocks.entropy_limit(logits, self.weight_margin) - entropies.detach()).exp() + drops.exp()
-            if (kept := drops > self.plpd_threshold).any():
+            if len(kept := blocks.which(drops > self.plpd_threshold)):
                 blocks.descend(self.optimizer, (weights * entropies)[kept].mean())
         return logits
 

@@ -4,7 +4,6 @@ The order of the steps and the memory statistics are the supplement's. The shift
 development snapshot by the first author. The value of `shift_threshold` is in no source.
 """
 
-import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
@@ -70,12 +69,13 @@ class MemBN(Source):
         """Whether the means, or the deviations, are unusually far from the pooled ones, by the entries' standard."""
         if self.shift_threshold is None or len(memory) < max(2, min(11, self.memory_size)):
             return False
-        for distance, others in zip(*memory.distances(batch), strict=True):
-            usual = float(others.sum()) / len(others)
-            spread = math.sqrt((others - usual) @ (others - usual) / (len(others) - 1))
-            if abs(distance - usual) > self.shift_threshold * max(spread, 1e-3 * usual, 1e-6):  # floors against 0/0
-                return True
-        return False
+        distances, others = memory.distances(batch)
+        means = others.sum(1) / len(memory)
+        variances = np.vecdot(gaps := others - means[:, None], gaps) / (len(memory) - 1)
+        return any(
+            abs(distance - mean) > self.shift_threshold * max(variance**0.5, 1e-3 * mean, 1e-6)  # floors against 0/0
+            for distance, mean, variance in zip(distances, means.tolist(), variances.tolist(), strict=True)
+        )
 
     def adaptive_weight(self, batch: np.ndarray, source: np.ndarray, memory: MomentQueue) -> float:
         """The source weighs more the nearer the batch is to it than to the memory."""

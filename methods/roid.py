@@ -40,7 +40,7 @@ class WeightedSelfTraining(Tent):
             self.mean_prediction, self.batch_size = torch.full_like(probabilities[0], 1 / classes), len(images)
         diversity = _stretched(1 - F.cosine_similarity(probabilities, self.mean_prediction[None]))
         weights = (diversity * _stretched(-blocks.entropy(logits.detach())) / self.temperature).exp()
-        kept = ~(diversity < diversity.mean())
+        kept = blocks.which(~(diversity < diversity.mean()))
         prior = probabilities.mean(0)
         self.mean_prediction = blocks.moving_average(self.mean_prediction, prior, self.probs_momentum)
 

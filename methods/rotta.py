@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -85,7 +86,7 @@ class RoTTA:
         targets = blocks.set_normaliser(self.teacher.model, self.normalise_and_track)(images)
         blocks.set_normaliser(self.teacher.model, blocks.by_running)
         losses = blocks.cross_entropy(targets, self.model(blocks.augment(self.augmentation, images)))
-        freshness = losses.new_tensor([1 - self.staleness(item) for item in self.bank])
+        freshness = blocks.tensor_for(self.model, np.array([1 - self.staleness(item) for item in self.bank]))
         blocks.descend(self.optimizer, (freshness * losses).mean())
         self.teacher.follow()
 

@@ -35,13 +35,13 @@ class SAR(Tent):
         limit, entropies = blocks.entropy_limit(logits, self.entropy_margin), self.uncertainty(logits)
         for parameter in self.trained:
             parameter.grad = torch.zeros_like(parameter)  # as in the original, momentum moves on without a loss
-        if (kept := entropies < limit).any():
+        if len(kept := blocks.which(entropies < limit)):
             here = blocks.Snapshot(self.trained)
             self.climb(entropies[kept].mean())
             with blocks.read_only():  # a normaliser's memory has had this batch already
                 perturbed = self.model(images)[kept] if self.mixes_images else self.model(images[kept])
             entropies = self.uncertainty(perturbed)
-            if len(entropies := entropies[entropies < limit]):
+            if len(entropies := entropies[blocks.which(entropies < limit)]):
                 entropies.mean().backward()
                 self.running_loss = blocks.moving_average(self.running_loss, entropies.mean(), 0.9)
             here.restore()

@@ -2,6 +2,7 @@
 2021.
 """
 
+from collections import Counter
 from dataclasses import KW_ONLY, dataclass
 
 import torch
@@ -38,15 +39,13 @@ class T3A:
 
     def add(self, vectors: Tensor) -> None:
         logits = self.head(vectors)
-        labels, new = logits.argmax(1), (F.normalize(vectors), blocks.entropy(logits))
-        for label in labels.unique().tolist():
+        (labels, order), new = logits.argmax(1).sort(stable=True), (F.normalize(vectors), blocks.entropy(logits))
+        counts = Counter(labels.tolist())
+        for label, rows in zip(counts, order.split(list(counts.values())), strict=True):
             old = self.supports.get(label, [each[:0] for each in new])
-            units, entropies = (torch.cat([kept, each[labels == label]]) for kept, each in zip(old, new, strict=True))
-            if self.filter_k is None:
-                self.supports[label] = (
-                    units.sum(0, keepdim=True),
-                    entropies[:1],
-                )  # none is ever dropped, so a sum will do
+            units, entropies = (torch.cat([kept, each[rows]]) for kept, each in zip(old, new, strict=True))
+            if self.filter_k is None:  # none is ever dropped, so a sum will do
+                self.supports[label] = units.sum(0, keepdim=True), entropies[:1]
             else:
                 best = entropies.argsort(stable=True)[: self.filter_k]
                 self.supports[label] = units[best], entropies[best]

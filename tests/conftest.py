@@ -17,6 +17,7 @@ from ttabench.cli import main
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
+HAS_GPU = torch.cuda.is_available() and torch.ones(1).cuda().is_cuda  # started before any test hides it
 TRACES = Path(__file__).parent / "traces"
 
 # The oracle reads an image's class from its red level, so any error is a wrong label.
@@ -83,6 +84,16 @@ def workspace(tmp_path, monkeypatch):
     for name in ("TTABENCH_DATA", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
     Path("models.py").write_text(MODELS)
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(request, monkeypatch):
+    """Only the tests marked `gpu` see one."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    elif not HAS_GPU:
+        pytest.skip("needs a GPU")
 
 
 @dataclass

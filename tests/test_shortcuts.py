@@ -16,7 +16,6 @@ from ttabench import blocks
 from ttabench.testing import miniatures
 
 DEMO = "run --domains fog,snow --samples 50"
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def predictions(folder, method, name="confidence"):
@@ -175,14 +174,14 @@ def test_compiled_blocks_give_the_same_errors_and_leave_hooks_working(cli):
 
 def test_profile_needs_no_data_and_counts_passes(cli):
     outcome = cli("profile --model digits_cnn --methods tent,eata,tbn --batch-size 1,8 --seconds 0 --format markdown")
-    rows = [[cell.strip() for cell in line.split("|")[2:-1]] for line in outcome.out.splitlines()[4:]]
+    rows = [[cell.strip() for cell in line.split("|")[2:-1]] for line in outcome.out.splitlines()[5:]]
     assert [row[:2] for row in rows] == [[name, size] for size in "18" for name in ("source", "tent", "eata", "tbn")]
     assert all(float(row[2].replace(",", "")) > 0 for row in rows) and rows[1][5:7] == ["1.0", "1.0"]
     cli("profile --model digits_cnn --methods foa").refused("foa cannot run on digits_cnn", "ViT")
     cli("profile --methods tent --set sar.lr=1").refused("sar.lr")
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("method", ["tent", "aws", "rpl", "tbn", "iabn", "alpha_bn"])
 def test_a_replayed_step_equals_the_eager_one(method, cli):
     for out, flag in [("eager", ""), ("replayed", "--compile")]:
@@ -193,7 +192,7 @@ def test_a_replayed_step_equals_the_eager_one(method, cli):
     np.testing.assert_allclose(predictions("replayed", method), predictions("eager", method), atol=1e-4)
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", ["source", "tbn", "alpha_bn", "iabn", "tent", "aws", "rpl", "shot", "delta"])
 def test_a_step_that_decides_nothing_never_waits_for_the_gpu(name):
     method = ttabench.create(name, next(miniatures.models())[1].cuda())

@@ -10,7 +10,7 @@ from conftest import TRACES, trace_model
 import ttabench
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("path", sorted(TRACES.glob("cases/*.json")), ids=lambda path: path.stem)
 def test_trace(path, device, stream, source, monkeypatch):
     monkeypatch.setattr("torch.backends.cudnn.allow_tf32", False)  # the references are in float32 throughout

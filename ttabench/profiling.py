@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from operator import truediv
 from typing import Any
 
 import torch
@@ -123,8 +124,8 @@ class _Specimen:
             while not step.calls or time.perf_counter() - began < seconds or _is_mid_round(step.images, began, seconds):
                 step(batches[step.calls % len(batches)].clone())
             rate, costs = step.images / step.seconds(), step.costs()
-        operations = _operations_per_pass(driver, batches[0][:size]) * (costs["forwards"] + costs["backwards"])
-        share = 100 * operations * rate / matrix_rate(self.device, cell.suite.precision)
+        least = _least_seconds_per_pass(driver, batches[0][:size]) * (costs["forwards"] + costs["backwards"])
+        share = 100 * least * rate
         measured = costs["ms_per_image"] * size, costs["peak_mb"], costs["forwards"], costs["backwards"]
         return Profile(self.name, _name(cell, "method", method.name), size, rate, *measured, share)
 
@@ -134,11 +135,11 @@ def _is_mid_round(images: int, began: float, seconds: float) -> bool:
 
 
 class _Counter(TorchDispatchMode):
-    """Of the floating-point operations in products and convolutions."""
+    """Of the floating-point operations in products, and of those in convolutions."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.operations, aten = 0, torch.ops.aten
+        self.operations, aten = [0, 0], torch.ops.aten
         self.formulas = flop_registry | {
             aten._scaled_dot_product_flash_attention_for_cpu: flop_registry[aten._scaled_dot_product_flash_attention],
             aten._scaled_dot_product_flash_attention_for_cpu_backward: flop_registry[
@@ -149,27 +150,29 @@ class _Counter(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         output = func(*args, **(kwargs or {}))
         if formula := self.formulas.get(func.overloadpacket):
-            self.operations += formula(*args, **(kwargs or {}), out_val=output)
+            self.operations["conv" in func.__name__] += formula(*args, **(kwargs or {}), out_val=output)
         return output
 
 
-def _operations_per_pass(driver: Driver, images: Tensor) -> float:
+def _least_seconds_per_pass(driver: Driver, images: Tensor) -> float:
     driver.sizes.clear()  # the counter cannot see into compiled code
     with driver.lap(None) as lap, _Counter() as counter:
         driver.method(images.clone())
-    return counter.operations / (lap.passes.forwards + lap.passes.backwards or math.inf)
+    rates = matrix_rates(driver.conditions.device, driver.conditions.precision)
+    return sum(map(truediv, counter.operations, rates)) / (lap.passes.forwards + lap.passes.backwards or math.inf)
 
 
 @cache
-def matrix_rate(device: str, precision: str) -> float:
-    """Operations per second in a large product, as a linear layer or as a convolution, whichever is quicker."""
+def matrix_rates(device: str, precision: str) -> tuple[float, float]:
+    """Operations per second in a large matrix product, done as such and as a convolution, whose kernels differ."""
     side = 8192 if device.startswith("cuda") else 1536
     left, right = torch.randn(2, side, side, device=device)
     pixels = left.view(16, -1, 1, side).permute(0, 3, 1, 2)
-    seconds = []
-    with computing(device, precision):
-        for multiply in [lambda: left @ right, lambda: F.conv2d(pixels, right[:, :, None, None])] * 4:
-            with (clock := Stopwatch(device)).running():
-                multiply()
-            seconds.append(clock.read())
-    return 2 * side**3 / min(seconds)
+
+    def rate(multiply: Callable[[], Tensor]) -> float:
+        with computing(device, precision), (clock := Stopwatch(device)).running():
+            multiply()
+        return 2 * side**3 / clock.read()
+
+    product = max(rate(lambda: left @ right) for _ in range(5))
+    return product, max(rate(lambda: F.conv2d(pixels, right[:, :, None, None])) for _ in range(5))

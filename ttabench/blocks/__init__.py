@@ -7,7 +7,7 @@ from ttabench.blocks.contrast import PrototypeContrast
 from ttabench.blocks.descent import CIFAR_ADAM, Descent, descend, repeat_steps, set_rate
 from ttabench.blocks.draws import initial_random, tensor_for
 from ttabench.blocks.features import PrototypeHead, count_classes, split
-from ttabench.blocks.filters import SelectiveEntropy, entropy_limit, moving_average
+from ttabench.blocks.filters import SelectiveEntropy, entropy_limit, moving_average, which
 from ttabench.blocks.losses import (
     TEACHER_LOSSES,
     batch_certainty,

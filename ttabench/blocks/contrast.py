@@ -44,7 +44,7 @@ class PrototypeContrast:
             steps = min(len(batches), _ENOUGH // batch_size + 1)
             sums, counts = self.parameters[0].new_zeros(self.shape), self.parameters[0].new_zeros(self.shape[0])
             for images, labels in track(batches.first(steps), steps, "Averaging source features"):
-                sums.index_add_(0, labels, encoder(images).to(sums))
+                sums.index_put_((labels,), encoder(images).to(sums), accumulate=True)  # a GPU adds these in order
                 counts += labels.bincount(minlength=len(counts))
             return sums / counts.clamp(min=1)[:, None]
 

@@ -30,4 +30,4 @@ def initial_random(init_seed: int | None) -> np.random.RandomState:
 def tensor_for(model: torch.nn.Module, values: np.ndarray) -> Tensor:
     """The values on the model's device, in its floating-point type."""
     like = next(model.parameters())
-    return torch.tensor(values, dtype=like.dtype, device=like.device)
+    return torch.tensor(values, dtype=like.dtype, device="cpu").to(like.device, non_blocking=True)

@@ -14,6 +14,11 @@ def entropy_limit(logits: Tensor, margin: float) -> float:
     return margin * math.log(logits.shape[1])
 
 
+def which(mask: Tensor) -> Tensor:
+    """The indices where `mask` holds. This waits for a GPU once, whereas each use of the mask itself would."""
+    return mask.nonzero()[:, 0]
+
+
 def moving_average(average: Tensor | None, value: Tensor, momentum: float) -> Tensor:
     """Starts at its first value."""
     return value.detach() if average is None else momentum * average + (1 - momentum) * value.detach()
@@ -32,7 +37,7 @@ class SelectiveEntropy:
         probabilities, kept = logits.detach().softmax(1), entropies < limit
         if self.mean_prediction is not None:
             kept &= F.cosine_similarity(probabilities, self.mean_prediction[None]).abs() < self.redundancy_margin
-        if not kept.any():
+        if not len(kept := which(kept)):
             return None
         self.mean_prediction = moving_average(self.mean_prediction, probabilities[kept].mean(0), 0.9)
         return (entropies * (limit - entropies.detach()).exp())[kept].mean()

@@ -14,7 +14,7 @@ Moments = TypeVar("Moments", Tensor, np.ndarray)
 
 def channel_moments(x: Tensor, *, unbiased: bool = False, gradient: bool = False) -> Tensor:
     """Each channel's mean and variance, over batch and space. One value alone has variance 0."""
-    count, x = x.numel() // x.shape[1], x.to(torch.promote_types(x.dtype, torch.float))
+    count, x = x.numel() // x.shape[1], x.float() if x.itemsize < 4 else x
     if count == 1:
         mean = (x if gradient else x.detach()).flatten()
         return torch.stack([mean, torch.zeros_like(mean)])

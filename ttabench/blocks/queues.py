@@ -21,32 +21,28 @@ class MomentQueue:
 
     def push(self, moments: np.ndarray) -> None:
         """In the same time whatever the size, since running sums stand for the entries."""
+        entry = with_deviation(moments)
         if not self.pushed:
-            self.origin = with_deviation(moments)
+            self.origin = entry.copy()
+        entry -= self.origin
         if (slot := self.pushed % self.size) == len(self.entries):
             self._grow()
-        if self.pushed >= self.size:
-            self._count(self.entries[slot], -1)
-        self.entries[slot] = entry = with_deviation(moments) - self.origin
-        self.squares[slot] = np.vecdot(entry, entry)
+        new, old = entry.astype(float), self.entries[slot].astype(float) if self.pushed >= self.size else 0
+        self.sums[0] += (change := new - old)
+        self.sums[1] += change * (new + old)
+        self.entries[slot], self.squares[slot] = entry, np.vecdot(entry, entry)
         self.pushed += 1
-        self._count(entry, 1)
-        centre, mean_square = self.sums / len(self)
-        spread, pooled = np.maximum(mean_square - centre * centre, 0), centre + self.origin
-        pooled[1] = pooled[1] * pooled[1] + spread[0] + spread[1]
+        means = self.sums * (1 / len(self))
+        spread, pooled = abs(means[1] - means[0] ** 2), means[0] + self.origin
+        pooled[1] = pooled[1] ** 2 + spread[0] + spread[1]
         self.pooled = pooled.astype(moments.dtype)
 
-    def distances(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the means and of the deviations from the pooled ones: [2] for these, [2, entries] for the queue."""
+    def distances(self, moments: np.ndarray) -> tuple[list[float], np.ndarray]:
+        """Of the means and of the deviations from the pooled ones: two for these, and [2, entries] for the queue."""
         pooled = with_deviation(self.pooled)
         gap, centre, count = with_deviation(moments) - pooled, pooled - self.origin, len(self)
-        squares = self.squares[:count] - 2 * np.vecdot(self.entries[:count], centre) + np.vecdot(centre, centre)
-        return np.sqrt(np.vecdot(gap, gap)), np.sqrt(np.maximum(squares, 0)).T
-
-    def _count(self, entry: np.ndarray, sign: int) -> None:
-        signed = sign * entry.astype(float)
-        self.sums[0] += signed
-        self.sums[1] += signed * entry
+        squares = self.squares[:count] - np.vecdot(self.entries[:count], centre + centre) + np.vecdot(centre, centre)
+        return np.sqrt(np.vecdot(gap, gap)).tolist(), np.sqrt(abs(squares.T), order="C")
 
     def _grow(self) -> None:
         count = min(self.size, 2 * len(self.entries) + 16)
@@ -57,4 +53,6 @@ class MomentQueue:
 
 def with_deviation(moments: np.ndarray) -> np.ndarray:
     """Moments [2, channels] with the standard deviation in place of the variance."""
-    return np.array([moments[0], np.sqrt(moments[1])])
+    converted = moments.copy()
+    np.sqrt(moments[1], out=converted[1])
+    return converted

@@ -48,7 +48,7 @@ class SourceBatches:
         number, start = step // len(self), step % len(self) * self.size
         order = _shuffle(self.count, number) if self.shuffle else range(self.count)
         images, labels = read_items(self.source, order[start : start + self.size])
-        return images.to(self.like), labels.to(self.like.device)
+        return images.to(self.like, non_blocking=True), labels.to(self.like.device, non_blocking=True)
 
     def __iter__(self) -> Iterator[Batch]:
         return self.first(len(self))

@@ -38,7 +38,7 @@ def profile(methods: str | None, assignments: list[str], seconds: str, format: s
 
     from ttabench.cli.allocator import keep_freed_memory
     from ttabench.devices import choose_device, device_model
-    from ttabench.profiling import matrix_rate, profiles
+    from ttabench.profiling import matrix_rates, profiles
     from ttabench.progress import say
 
     keep_freed_memory()
@@ -48,10 +48,9 @@ def profile(methods: str | None, assignments: list[str], seconds: str, format: s
             say(f"{row.model}, {row.method}, batch {row.batch_size}: {row.images_per_second:,.1f} images/s")
             rows.append(astuple(row))
     device = choose_device(suite.device)
-    rate = matrix_rate(device, suite.precision) / 1e9
-    print(
-        f"{device_model(device)}, {suite.precision}{', compiled' * suite.compile}: {rate:,.0f} GFLOP/s in a product.\n"
-    )
+    product, convolution = (f"{rate / 1e9:,.0f}" for rate in matrix_rates(device, suite.precision))
+    print(f"{device_model(device)}, {suite.precision}{', compiled' * suite.compile}.")
+    print(f"GFLOP/s: {product} in a large matrix product, and {convolution} in a convolution.", end="\n\n")
     digits = ["", "", "", ",.1f", ",.1f", ",.0f", ".1f", ".1f", ".0f"]
     print(tabulate(rows, _HEAD, "pipe" if format == "markdown" else "simple", floatfmt=digits))
     return 0
