@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-import ttabench.sweep  # noqa: F401
+import ttabench.sweep
 from ttabench.cli import main
 
 TIMINGS = {"seconds", "ms_per_image", "peak_mb", "head_seconds", "setup_seconds", "finished"}
@@ -124,6 +124,7 @@ def writers(count, flags, out, expected):
 
 if __name__ == "__main__":
     trials, counts, folder, *flags = sys.argv[1:]
+    ttabench.bookmarks._ALLOWANCE = 1000  # however busy the machine is
     torch.set_num_threads(1)  # OpenMP's threads would not survive a fork
     torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports much
     finish(flags, peace := Path(folder, "peace"))

@@ -1,8 +1,7 @@
 """Doing the runs of a suite that are not stored yet."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import pandas as pd
 import torch
@@ -14,6 +13,7 @@ from ttabench.jobs.slurm import job_devices, work_on_slurm
 from ttabench.jobs.spread import Spread
 from ttabench.jobs.tasks import Failures, Queue, Task, block, circumstances
 from ttabench.jobs.workers import Brief, work_in_processes
+from ttabench.manifest import write_manifest
 from ttabench.plan import plan
 from ttabench.progress import say
 from ttabench.results import RESULTS, is_finished, read_results
@@ -26,17 +26,19 @@ class Sweep:
     frame: pd.DataFrame  # the rows of the runs' CSV files
     absent: pd.DataFrame  # a row for each run that has none, whose status is "n/a" or "failed"
     failures: list[str]
+    runs: list[Run]
+    manifest: Path
 
 
 def sweep(suite: Suite, out: Path, spread: Spread | None = None) -> Sweep:
     """A run that fails is logged, and the others go on."""
     spread = spread or Spread()
-    devices = job_devices(spread.slurm, suite.device) if spread.slurm else spread.lanes(_devices(suite.device))
+    devices = choose_devices(suite, spread)
     brief = Brief.of(suite, torch.get_num_threads()) if spread.slurm or spread.jobs or len(devices) > 1 else None
-    runs = plan(replace(suite, device=devices[0]))
+    runs = plan(suite, devices[0])
     with blame(f"Cannot write results to {out}"):
         out.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=out).close()
+        manifest = write_manifest(runs, out)
     for obstacle in dict.fromkeys(run.obstacle for run in runs if run.obstacle):
         say(obstacle)
     missing = _missing([run for run in runs if not run.obstacle], out, *spread.shard)
@@ -56,14 +58,17 @@ def sweep(suite: Suite, out: Path, spread: Spread | None = None) -> Sweep:
         if not files[run].exists() and (run.obstacle or run.id in failures)
     ]
     in_order = [failures[task.id] for task in tasks if task.id in failures]
-    return Sweep(read_results(filter(Path.exists, files.values())), pd.DataFrame(absent), in_order)
+    return Sweep(read_results(filter(Path.exists, files.values())), pd.DataFrame(absent), in_order, runs, manifest)
 
 
-def _devices(given: str | None) -> list[str]:
-    devices = [choose_device(name) for name in (split_list(given) if given else [None])]
+def choose_devices(suite: Suite, spread: Spread) -> list[str]:
+    """One for each worker, here or in each Slurm job."""
+    if spread.slurm:
+        return job_devices(spread.slurm, suite.device)
+    devices = [choose_device(name) for name in split_list(suite.device or [None])]
     if len({torch.device(device).type for device in devices}) > 1:
-        raise InputError(f"--device {given} mixes kinds of device, whose results differ. Choose one kind.")
-    return devices
+        raise InputError(f"--device {suite.device} mixes kinds of device, whose results differ. Choose one kind.")
+    return spread.lanes(devices)
 
 
 def _missing(runs: list[Run], out: Path, shard: int, shards: int) -> list[Run]:

@@ -18,6 +18,7 @@ def declare(top: Any) -> None:
     flag = command(top, "run", run, "Run a suite and print its table. Lists of values, with commas, are swept.")
     declare_suite(flag)
     declare_spread(flag)
+    flag("--dry-run", action="store_true", help="only list the runs, and the data and weights that are missing")
     flag("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
     flag("--format", choices=FORMATS, default="table")
 
@@ -80,15 +81,27 @@ def read_spread(flags: dict[str, Any]) -> "Spread":
     return Spread.read(flags.pop("jobs"), flags.pop("shard"), is_wanted and slurm)
 
 
-def run(out: Path, format: str, **flags: Any) -> int:
+def run(out: Path, format: str, dry_run: bool, **flags: Any) -> int:
     spread, suite, out = read_spread(flags), read_suite(flags), out.expanduser()
 
     from ttabench.cli.allocator import keep_freed_memory
     from ttabench.sweep import sweep
 
+    if dry_run:
+        return _rehearse(suite, spread, out)
     keep_freed_memory()
     with redirect_stdout(sys.stderr):  # whatever a plugin prints must not end up in the table
         result = sweep(suite, out, spread)
     show_sweep(suite, result.frame, result.absent, out, format)
     print(*result.failures, f"Results are in {out}.", sep="\n", file=sys.stderr)
     return 1 if result.failures else 0
+
+
+def _rehearse(suite: "Suite", spread: "Spread", out: Path) -> int:
+    from ttabench.dryrun import describe_runs
+    from ttabench.sweep import choose_devices
+
+    with redirect_stdout(sys.stderr):
+        text = describe_runs(suite, out, choose_devices(suite, spread)[0])
+    print(text)
+    return 0

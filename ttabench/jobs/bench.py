@@ -11,7 +11,7 @@ import torch
 from ttabench.bookmarks import STATE
 from ttabench.devices import choose_device
 from ttabench.errors import describe
-from ttabench.jobs.claims import Taken, claim
+from ttabench.jobs.claims import CLAIM, Taken, claim
 from ttabench.jobs.tasks import Task
 from ttabench.progress import bar, say
 from ttabench.results import LOG, is_finished
@@ -74,10 +74,12 @@ class Bench:
 
 
 def tidy(folder: Path) -> None:
-    """Remove what was left by a process that was killed just as it finished the run."""
-    if any(folder.glob(".*")) or (folder / STATE).exists():
+    """Remove what a process left in a finished run, if it was killed just then."""
+    leftovers = [file for file in folder.iterdir() if file.name in (STATE, LOG) or file.suffix == ".part"]
+    if leftovers or any(folder.glob(f"{CLAIM}*")):
         with suppress(Taken, OSError), claim(folder):
-            (folder / STATE).unlink(missing_ok=True)
+            for file in leftovers:
+                file.unlink(missing_ok=True)
 
 
 def _reason(error: BaseException, run: Run) -> str:

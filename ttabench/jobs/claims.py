@@ -16,7 +16,7 @@ import psutil
 from ttabench.storage import digest
 
 BEAT, PATIENCE = 10, 90  # seconds between a claim's renewals, and without one until it lapses
-_PREFIX = ".claim@"
+CLAIM = ".claim@"
 
 
 class Taken(Exception):
@@ -26,7 +26,7 @@ class Taken(Exception):
 @contextmanager
 def claim(folder: Path) -> Iterator[Path]:
     """Hold the run, or raise `Taken`. The file is removed by whoever takes over a claim that has lapsed."""
-    mine = folder / f"{_PREFIX}{socket.gethostname()}@{_process_table()}@{os.getpid()}@{get_native_id()}"
+    mine = folder / f"{CLAIM}{socket.gethostname()}@{_process_table()}@{os.getpid()}@{get_native_id()}"
     if holders(folder):
         raise Taken
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,7 +34,7 @@ def claim(folder: Path) -> Iterator[Path]:
     try:
         mine.touch()
         # Looking only after announcing oneself, two who come at once may both withdraw, but never both stay.
-        for other in set(folder.glob(f"{_PREFIX}*")) - {mine}:
+        for other in set(folder.glob(f"{CLAIM}*")) - {mine}:
             if _is_alive(other):
                 raise Taken
             other.unlink(missing_ok=True)
@@ -47,7 +47,7 @@ def claim(folder: Path) -> Iterator[Path]:
 
 def holders(folder: Path) -> list[str]:
     """Who is doing the run now."""
-    names = [file.name.split("@") for file in folder.glob(f"{_PREFIX}*") if _is_alive(file)]
+    names = [file.name.split("@") for file in folder.glob(f"{CLAIM}*") if _is_alive(file)]
     return [f"{host}, process {pid}" for _, host, _, pid, _ in names]
 
 

@@ -1,6 +1,7 @@
 """Runs as a Slurm job array. Each job works through its block of runs with one worker for each GPU."""
 
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -14,7 +15,9 @@ from ttabench.jobs.workers import Brief, work_in_processes
 from ttabench.progress import say
 from ttabench.results import is_finished
 
-JOBS, CPUS, REQUEUES = 16, 8, 20  # by default; the most by default; after the time limit
+JOBS, CPUS = 16, 8  # at most, unless the user asks for more
+REQUEUES = 20  # at the time limit; pre-emptions are not counted
+_PAUSED = ("CONFIGURING", "REQUEUE_FED", "REQUEUE_HOLD", "RESIZING", "STOPPED", "SUSPENDED")
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,18 @@ def work_on_slurm(
     say(f"It goes on after Ctrl-C. `ttabench status {out}` shows how far it is, and `scancel {array}` stops it.")
     failures: Failures = {}
     for job, share in zip(submitted, shares, strict=True):
+        _wait(job)
         if job.exception() is None:
             failures |= job.result()
         else:
             reason = f"Slurm job {job.job_id} ended as {job.state} before this run did. Its log is {job.paths.stdout}."
             failures |= {task.id: task.fail(reason) for task in share if not is_finished(task.folder)}
     return failures
+
+
+def _wait(job: Any) -> None:
+    job.wait()
+    while job.state in _PAUSED:  # which submitit takes for the end
+        time.sleep(10)
+        job.watcher.clear()
+        job.wait()

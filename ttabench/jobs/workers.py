@@ -7,7 +7,7 @@ import pickle
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
@@ -139,7 +139,7 @@ def _work(pipe: Connection, device: str) -> None:
     brief = pipe.recv()
     try:
         torch.set_num_threads(brief.threads)
-        bench = Bench(plan(replace(pickle.loads(brief.suite), device=_take_device(device))), animated=False)
+        bench = Bench(plan(pickle.loads(brief.suite), _take_device(device)), animated=False)
     except Exception as error:
         return pipe.send(InputError(describe(error)))
     with suppress(InputError, EOFError, BrokenPipeError):
