@@ -127,7 +127,7 @@ def test_a_failed_run_says_so_and_the_others_go_on(body, message, cli):
     outcome = cli(f"{SMALL} --methods {plugin(body)},tent --format csv")
     assert outcome.code == 1 and message in outcome.err and len(stored().query("method == 'tent'")) == 2
     assert message in next(Path("results").rglob("error.log")).read_text()
-    assert outcome.out.splitlines()[-1 if "shape" in message else -2].split(",")[3] in ("-", "fail")
+    assert next(row for row in outcome.out.splitlines() if "Plugin" in row).split(",")[3] in ("-", "fail")
     with pytest.raises(ttabench.RunsFailed, match="Plugin failed"):
         ttabench.run(methods="./plugin.py:Plugin", samples=40, batch_size=20, domains="fog,snow")
 

@@ -34,12 +34,16 @@ STAND_INS = {
         last=$(sed -n 's/^#SBATCH --array=0-\\([0-9]*\\).*/\\1/p' "$1")
         for task in $(seq 0 "${last:-0}"); do
             export SLURM_JOB_ID=7 && [ -n "$last" ] && export SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=$task
-            [ -n "$REFUSE" ] || { setsid bash submitted.sh; rm requeue && setsid bash submitted.sh; }
+            [ -n "$REFUSE" ] || { bash submitted.sh; rm requeue && bash submitted.sh; }
+            touch ended-$task
         done >>log 2>&1 &
         echo Submitted batch job 7""",
-    "srun": 'while [ "$2" != -u ]; do shift; done; exec "$@"',
+    "srun": 'while [ "$2" != -u ]; do shift; done; exec setsid --wait "$@"',
     "scontrol": "touch requeue",
-    "sacct": 'printf "JobID|State|NodeList\\n7_[0-9]|${REFUSE:-RUNNING}|here\\n7|${REFUSE:-RUNNING}|here\\n"',
+    "sacct": """
+        [ -e ended-0 ] && state=${REFUSE:-COMPLETED} || state=RUNNING
+        printf '%s\\n' 'JobID|State|NodeList' "7|$state|here" "7_[0-9]|$state|here"
+    """,
 }
 
 

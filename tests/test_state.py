@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from ttabench.models.kernels import working_copy
 
 from ttabench.compose import Composition
 from ttabench.errors import Unsupported
-from ttabench.models.kernels import working_copy
 from ttabench.models.traits import model_tags
 from ttabench.registry import METHODS
 from ttabench.seeding import seed_everything

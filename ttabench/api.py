@@ -9,7 +9,8 @@ from torch import nn
 
 from ttabench.errors import RunsFailed
 from ttabench.jobs.spread import Spread
-from ttabench.suite import load_suite, split_list
+from ttabench.suite import load_suite
+from ttabench.suite_file import split_list
 from ttabench.sweep import sweep
 
 
@@ -17,6 +18,7 @@ def run(
     suite: str | Path | None = None,
     methods: str | Sequence[str | type] | None = None,
     *,
+    dataset: str | Sequence[str] | None = None,
     model: str | nn.Module | Sequence[str | nn.Module] | None = None,
     checkpoint: str | Path | None = None,
     head: str | None = None,

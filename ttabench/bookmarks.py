@@ -20,7 +20,26 @@ from ttabench.state import Changes, Keeper, Unsavable
 from ttabench.storage import replacing
 
 STATE = "state.zip"
-_ALLOWANCE, _SHARE = 2.0, 0.05  # saving a method may take these seconds, and this share of the run's time
+_ALLOWANCE, _SHARE = 2.0, 0.05  # saving may take these seconds, and this share of the run's time
+
+
+class Budget:
+    """Keeps saving from slowing a run whose stretches are short, or whose state is large."""
+
+    def __init__(self) -> None:
+        self._began, self._spent = time.perf_counter(), 0.0
+
+    @property
+    def has_room(self) -> bool:
+        return self._spent <= _ALLOWANCE + _SHARE * (time.perf_counter() - self._began)
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        began = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._spent += time.perf_counter() - began
 
 
 @dataclass
@@ -41,7 +60,7 @@ class Bookmark:
     def __init__(self, run: Run, folder: Path) -> None:
         self.run, self.file = run, folder / STATE
         self._keeper: Keeper | None = None
-        self._began, self._spent, self._has_warned = time.perf_counter(), 0.0, False
+        self._budget, self._has_warned = Budget(), False
 
     def resume(self) -> tuple[Place, Learner | None]:
         """Where to go on, and the method as it was there, unless it is about to be reset."""
@@ -68,9 +87,9 @@ class Bookmark:
 
     def save(self, place: Place, *, before_reset: bool) -> None:
         with self._optional():
-            if before_reset:
+            if before_reset and self._budget.has_room:
                 self._write(place, None)
-            elif self._keeper and self._spent <= _ALLOWANCE + _SHARE * (time.perf_counter() - self._began):
+            elif self._keeper and self._budget.has_room:
                 self._write(place, self._keeper.capture())
 
     def _keep(self, learner: Learner) -> Keeper:
@@ -103,13 +122,12 @@ class Bookmark:
 
     @contextmanager
     def _optional(self) -> Iterator[None]:
-        began = time.perf_counter()
         try:
-            yield
+            with self._budget.spending():
+                yield
         except Exception as error:
             if not self._has_warned:
                 advice = ". A plugin can define state_dict and load_state_dict" * isinstance(error, Unsavable)
                 name = self.run.method.name
                 say(f"If interrupted, {name} will lose work, as its state cannot be saved: {describe(error)}{advice}.")
             self._has_warned = True
-        self._spent += time.perf_counter() - began

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ttabench.bookmarks import Bookmark
+from ttabench.bookmarks import Bookmark, Budget
 from ttabench.devices import device_model
 from ttabench.feeding import Learner, Outcome, Watcher
 from ttabench.progress import say
@@ -24,8 +24,8 @@ class Runner:
         self.run, self.data, self.folder, self.watch = run, run.subject.data, folder, watch
 
     def execute(self) -> Iterator[list[dict[str, Any]]]:
-        """Run what is left of the stream, yielding each stretch's rows once they are stored."""
-        run, bookmark = self.run, Bookmark(self.run, self.folder)
+        """Run what is left of the stream, yielding each stretch's rows."""
+        run, bookmark, budget = self.run, Bookmark(self.run, self.folder), Budget()
         place, learner = bookmark.resume()
         if place.position:
             say(f"{run.method.name} resumes after {place.rows[-1]['domain']}.")
@@ -46,14 +46,16 @@ class Runner:
                 write_predictions(self.folder, place.position, **outcome.arrays)
                 if counters := getattr(learner.method, "counters", None):
                     place.counters.append({"position": place.position, **counters})
-                    write_json(self.folder / PROVENANCE, provenance)
                 new = list(self._rows(place.position, stretch, outcome, learner.diverged_at))
                 place.rows += new
                 place.position, place.diverged_at = place.position + 1, learner.diverged_at
                 place.steps += -(-len(stretch) // run.batch_size)
                 if following:  # before the rows, so that a stretch that shows in the results is not done again
                     bookmark.save(place, before_reset=following.reset)
-                write_rows(self.folder, place.rows)
+                if budget.has_room or not following:
+                    with budget.spending():
+                        write_json(self.folder / PROVENANCE, provenance)
+                        write_rows(self.folder, place.rows)
                 yield new
 
     def _rows(self, position: int, stretch: Stretch, outcome: Outcome, diverged_at: int | None) -> Iterator[dict]:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import torch
 
 from ttabench.devices import choose_device
@@ -18,16 +18,24 @@ from ttabench.plan import plan
 from ttabench.progress import say
 from ttabench.results import RESULTS, is_finished, read_results
 from ttabench.runs import Run
-from ttabench.suite import Suite, split_list
+from ttabench.suite import Suite
+from ttabench.suite_file import split_list
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
 class Sweep:
-    frame: pd.DataFrame  # the rows of the runs' CSV files
-    absent: pd.DataFrame  # a row for each run that has none, whose status is "n/a" or "failed"
-    failures: list[str]
     runs: list[Run]
+    out: Path
     manifest: Path
+    failures: list[str]
+
+    @property
+    def frame(self) -> "pd.DataFrame":
+        """The rows of the runs' CSV files."""
+        return read_results(filter(Path.exists, (run.folder(self.out) / RESULTS for run in self.runs)))
 
 
 def sweep(suite: Suite, out: Path, spread: Spread | None = None) -> Sweep:
@@ -51,21 +59,15 @@ def sweep(suite: Suite, out: Path, spread: Spread | None = None) -> Sweep:
             run.subject.model(run.device)  # builds any prototypes once, and refuses bad source data before any run
         failures = work_in_processes(brief, tasks, devices) if brief else _work_here(suite, missing, tasks)
 
-    files = {run: run.folder(out) / RESULTS for run in runs}
-    absent = [
-        run.columns | {"status": "n/a" if run.obstacle else "failed"}
-        for run in runs
-        if not files[run].exists() and (run.obstacle or run.id in failures)
-    ]
-    in_order = [failures[task.id] for task in tasks if task.id in failures]
-    return Sweep(read_results(filter(Path.exists, files.values())), pd.DataFrame(absent), in_order, runs, manifest)
+    return Sweep(runs, out, manifest, [failures[task.id] for task in tasks if task.id in failures])
 
 
 def choose_devices(suite: Suite, spread: Spread) -> list[str]:
     """One for each worker, here or in each Slurm job."""
     if spread.slurm:
         return job_devices(spread.slurm, suite.device)
-    devices = [choose_device(name) for name in split_list(suite.device or [None])]
+    with blame("--device"):
+        devices = [choose_device(name) for name in split_list(suite.device or [None])]
     if len({torch.device(device).type for device in devices}) > 1:
         raise InputError(f"--device {suite.device} mixes kinds of device, whose results differ. Choose one kind.")
     return spread.lanes(devices)

@@ -26,6 +26,7 @@ def declare(top: Any) -> None:
 def declare_suite(flag: Any) -> None:
     flag("--suite", metavar="NAME|FILE.yaml", help="default: demo, or folder if --data is given")
     flag("--methods", action="append", metavar="LIST", help="such as aws,tent+membn,./mine.py:Mine; source always runs")
+    flag("--dataset", metavar="LIST", help="default: the suite's")
     flag("--model", metavar="LIST", help="each a NAME, timm:NAME or FILE.py:FUNCTION")
     flag("--checkpoint", metavar="FILE", help="weights for the model")
     flag("--head", metavar="linear|prototype", help="default: linear, or prototype if the model has no head")
@@ -92,7 +93,7 @@ def run(out: Path, format: str, dry_run: bool, **flags: Any) -> int:
     keep_freed_memory()
     with redirect_stdout(sys.stderr):  # whatever a plugin prints must not end up in the table
         result = sweep(suite, out, spread)
-    show_sweep(suite, result.frame, result.absent, out, format)
+    show_sweep(suite, result.manifest, out, format)
     print(*result.failures, f"Results are in {out}.", sep="\n", file=sys.stderr)
     return 1 if result.failures else 0
 

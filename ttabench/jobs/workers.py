@@ -6,7 +6,7 @@ import os
 import pickle
 import signal
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from threading import Lock, Thread
@@ -41,7 +41,7 @@ def work_in_processes(brief: Brief, tasks: Sequence["Task"], devices: Sequence[s
     queue = Queue(tasks, len(workers))
     threads = [Thread(target=queue.serve, args=numbered, daemon=True) for numbered in enumerate(workers)]
     # Threads that spin while they wait would take the cores from the other workers'.
-    with _by_default("OMP_WAIT_POLICY", "PASSIVE") if len(workers) > 1 else suppress():
+    with _by_default("OMP_WAIT_POLICY", "PASSIVE") if len(workers) > 1 else nullcontext():
         try:
             for thread in threads:
                 thread.start()

@@ -1,7 +1,7 @@
 """The state of one method: all that it reaches, the global generators, and its own `state_dict` if it has one."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from torch import Tensor, nn
@@ -46,8 +46,8 @@ class Keeper:
         if self._is_helped:
             self._method.load_state_dict(self._own.pop())
 
-    def _forgiving(self) -> suppress:
-        return suppress(Unsavable) if self._is_helped else suppress()
+    def _forgiving(self) -> AbstractContextManager:
+        return suppress(Unsavable) if self._is_helped else nullcontext()
 
 
 def _saves_itself(cls: Any) -> bool:
