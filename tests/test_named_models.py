@@ -137,6 +137,7 @@ def test_weights_download_once_and_a_quota_page_is_not_kept(monkeypatch):
 def test_other_weights_behind_a_pinned_name_are_refused(monkeypatch):
     network = timm.create_model("test_vit")
     monkeypatch.setattr("timm.create_model", lambda *_, **__: network)
+    monkeypatch.setattr("ttabench.models.hub.is_offline", lambda: False)
     blueprint = Timm("test_vit", pin=fingerprint(network))
     assert blueprint.trained(None, None).network is network
     network.norm.bias.data[0] += 1e-6

@@ -8,9 +8,12 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub import constants as hub
 from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub.file_download import repo_folder_name
 from torch import nn
 
+from ttabench.data.copies import Absent
 from ttabench.errors import InputError, unknown
 from ttabench.models.blueprint import Statistics
 from ttabench.models.checkpoints import Weights, below, load_weights, read_weights, unprefixed, without
@@ -43,13 +46,12 @@ class Timm:
 
     def _from_hub(self) -> nn.Module:
         if is_offline() and (url := _absent_url(self.name)):
-            raise InputError(f"its weights are not here yet. A run that is online gets them from {url}.")
+            raise Absent(f"its weights are not here yet. A run that is online gets them from {url}.")
         try:
             network = timm.create_model(self.name, pretrained=True)
         except LocalEntryNotFoundError:
-            how = "yet. A run that is online gets them" if is_offline() else "and could not be fetched"
-            raise InputError(
-                f"its weights, {self.name}, are not in the hub's cache {how} from huggingface.co."
+            raise Absent(
+                f"its weights, {self.name}, are not cached, and could not be had from huggingface.co."
             ) from None
         if self.pin and (found := fingerprint(network)) != self.pin:
             raise InputError(
@@ -59,12 +61,13 @@ class Timm:
         return network
 
     def _from_file(self, path: Path, size: int | None) -> nn.Module:
-        weights, network = unprefixed(read_weights(path)), timm.create_model(self.name)
+        with torch.device("meta"):
+            usual = timm.create_model(self.name)
+        weights = unprefixed(read_weights(path))
         # A fine-tuned checkpoint has its own number of classes, and a self-supervised one has none.
-        classes = len(weights.get(f"{network.pretrained_cfg.get('classifier', 'head')}.weight", ()))
-        if classes != network.num_classes:
-            network = timm.create_model(self.name, num_classes=classes)
-        elif not classes:
+        classes = len(weights.get(f"{usual.pretrained_cfg.get('classifier', 'head')}.weight", ()))
+        network = timm.create_model(self.name, num_classes=classes)
+        if classes == usual.num_classes == 0:
             weights = _encoder(weights)
         if (
             "pos_embed" in weights
@@ -93,9 +96,13 @@ def fingerprint(network: nn.Module) -> str:
 
 
 def _absent_url(name: str) -> str | None:
-    """A few of timm's weights come through torch.hub, which knows no offline mode."""
+    """Where the weights would come from, unless some are cached. timm would build the whole model before it looked,
+    and gets a few through torch.hub, which knows no offline mode."""
     config = None if ":" in name else timm.get_pretrained_cfg(name)
-    url = config and not config.hf_hub_id and config.url
+    if config and config.hf_hub_id:
+        cached = Path(hub.HF_HUB_CACHE, repo_folder_name(repo_id=config.hf_hub_id, repo_type="model"))
+        return None if cached.exists() else f"https://huggingface.co/{config.hf_hub_id}"
+    url = config and config.url
     return url if url and not Path(torch.hub.get_dir(), "checkpoints", Path(url).name).exists() else None
 
 

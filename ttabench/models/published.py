@@ -8,6 +8,7 @@ from pathlib import Path
 
 from huggingface_hub import constants as hub
 
+from ttabench.data.copies import Absent
 from ttabench.errors import InputError, blame, some
 from ttabench.models.checkpoints import read_weights
 from ttabench.storage import cache_folder, replacing
@@ -31,9 +32,9 @@ class Published:
             return found[0]
         path = weights_folder() / f"{self.name}.{'zip' if self.member else 'pt'}"
         if self.by_hand:
-            raise InputError(f"its weights are missing. Download {self.by_hand} from {self.url} and save it as {path}.")
+            raise Absent(f"its weights are missing. Download {self.by_hand} from {self.url} and save it as {path}.")
         if is_offline():
-            raise InputError(f"its weights are not in {path} yet. A run that is online gets them from {self.url}.")
+            raise Absent(f"its weights are not in {path} yet. A run that is online gets them from {self.url}.")
         self._download(path)
         return path
 
