@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from ttabench.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.freeze()  # as the command line does
 
 HAS_GPU = torch.cuda.is_available() and torch.ones(1).cuda().is_cuda  # started before any test hides it
 TRACES = Path(__file__).parent / "traces"

@@ -1,6 +1,7 @@
 """Every way in which the harness saves time gives the outputs of the plain way."""
 
 import copy
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import nn
 
 import ttabench
 from ttabench import blocks
+from ttabench.data.prefetch import prefetched_apart
 from ttabench.testing import miniatures
 
 DEMO = "run --domains fog,snow --samples 50"
@@ -202,3 +204,19 @@ def test_a_step_that_decides_nothing_never_waits_for_the_gpu(name):
         assert method(images).is_cuda
     finally:
         torch.cuda.set_sync_debug_mode("default")
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_decoding_processes_keep_the_order_and_name_a_bad_image(monkeypatch):
+    def work(job):
+        if job == 7:
+            raise ttabench.InputError("The image 7 cannot be read")
+        return [torch.tensor([job, os.getpid()])]
+
+    monkeypatch.setattr("ttabench.data.prefetch._CORES", 3)
+    random, results = torch.get_rng_state(), []
+    with pytest.raises(ttabench.InputError, match=r"^The image 7 cannot be read$"):
+        for (result,) in prefetched_apart(work, iter(range(9)), 16):
+            results.append(result.tolist())
+    assert [job for job, process in results if process != os.getpid()] == list(range(7))
+    assert torch.equal(random, torch.get_rng_state())

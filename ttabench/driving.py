@@ -38,7 +38,7 @@ class Driver:
         self.conditions, self.memory, self.shelf = conditions, MemoryGauge(conditions.device), Shelf()
         self.replays = conditions.compile and composition.is_all("static")
         self.warm_up = 1 + REHEARSALS * self.replays  # steps that also load kernels, or record them
-        self.sizes = {conditions.shape[0]}
+        self.sizes: set[int] = set()  # of the batches for which it pays to compile
         seed_everything(conditions.seed)
         with computing(conditions.device, conditions.precision), self.memory.watching():
             with cold_time() as self.setup:

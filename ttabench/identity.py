@@ -20,6 +20,7 @@ _PACKAGE = Path(__file__).parent
 # These cannot change a result, or have a digest of their own.
 _ELSEWHERE = (
     *("methods", "cli", "report", "testing", "tuning", "jobs", "progress.py", "profiling.py", "dryrun.py"),
+    *("api.py", "sweep.py"),
     *("suite.py", "suite_file.py", "cells.py", "manifest.py", "results.py", "sheets.py"),
 )
 _LIBRARIES = ("builtins", "torch", "torchvision", "timm")  # their versions stand for their code

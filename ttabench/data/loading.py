@@ -1,13 +1,10 @@
 """From stored images to tensors, while the model computes."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,62 +12,55 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from ttabench.data.geometry import Geometry
-from ttabench.data.images import Images, Scenes
+from ttabench.data.images import ImageArray, Images, Scenes
+from ttabench.data.prefetch import prefetched, prefetched_apart
 from ttabench.scoring import UNSCORED
 from ttabench.storage import digest
 from ttabench.streams import Stretch
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 Batch = tuple[Tensor, Tensor | None]  # uint8 images [B, height, width, 3], and their masks if they are scenes
 
-_THREADS = min(8, max(1, (os.cpu_count() or 1) // 2))  # Pillow decodes and resizes without the interpreter's lock
 _CHUNK = 64  # small batches are read this many images at a time
-
-
-def prefetched(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-    """`map(work, jobs)`, computed by threads that stay a fixed number of jobs ahead."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        ahead: deque[Future[Result]] = deque()
-        for job in jobs:
-            ahead.append(pool.submit(work, job))
-            if len(ahead) > _THREADS:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
 
 
 def stream_batches(
     stretches: Iterable[Stretch], domains: Sequence[Images], geometry: Geometry, batch_size: int, device: str
 ) -> Generator[Batch, None, None]:
     """The stream's batches, on the device. No batch spans two stretches, so each may end on a short one."""
-    on_gpu = torch.device(device).type == "cuda"
-    lane, main = (torch.cuda.Stream(device), torch.cuda.current_stream(device)) if on_gpu else (None, None)
+    has_masks, on_gpu = isinstance(domains[0], Scenes), torch.device(device).type == "cuda"
 
-    def send(arrays: list[np.ndarray]) -> Tensor:
-        stacked = torch.empty((len(arrays), *arrays[0].shape), dtype=torch.uint8, pin_memory=on_gpu)
-        np.stack(arrays, out=stacked.numpy())
-        if main is None:
-            return stacked.to(device)
-        with torch.cuda.stream(lane):  # this thread waits for the copy, while the model's kernels run on
-            sent = stacked.to(device)
-        sent.record_stream(main)
-        return sent
+    def read(chunk: tuple[np.ndarray, np.ndarray]) -> list[Tensor]:
+        samples: list[tuple[Any, int]] = [(domains[domain], index) for domain, index in zip(*chunk, strict=True)]
+        layers = [[geometry(images.read(index)) for images, index in samples]]
+        if has_masks:
+            layers.append([scenes.read_mask(index) for scenes, index in samples])
+        return [torch.from_numpy(np.stack(arrays)) for arrays in layers]
 
-    def read(samples: list[tuple[Any, int]]) -> Iterable[Batch]:
-        pixels = send([geometry(images.read(index)) for images, index in samples]).split(batch_size)
-        if not isinstance(domains[0], Scenes):
-            return zip(pixels, repeat(None))
-        return zip(pixels, send([scenes.read_mask(index) for scenes, index in samples]).split(batch_size), strict=True)
-
-    size = batch_size * (1 if isinstance(domains[0], Scenes) else max(1, _CHUNK // batch_size))
+    size = batch_size * (1 if has_masks else max(1, _CHUNK // batch_size))
     chunks = (
-        [(domains[stretch.domains[i]], stretch.indices[i]) for i in range(start, min(start + size, len(stretch)))]
+        (stretch.domains[start : start + size], stretch.indices[start : start + size])
         for stretch in stretches
         for start in range(0, len(stretch), size)
     )
-    for batches in prefetched(read, chunks):
-        yield from batches
+    if on_gpu and not isinstance(domains[0], ImageArray):
+        loaded = prefetched_apart(read, chunks, 2 * size * geometry(domains[0].read(0)).nbytes)
+    else:
+        loaded = prefetched(read, chunks)
+    lane = torch.cuda.Stream(device) if on_gpu else None
+    for layers in loaded:
+        pixels, *masks = (_sent(layer, device, lane).split(batch_size) for layer in layers)
+        yield from zip(pixels, *masks or [repeat(None)], strict=False)
+
+
+def _sent(tensor: Tensor, device: str, lane: torch.cuda.Stream | None) -> Tensor:
+    """To a GPU it goes in a lane of its own, beside the kernels of earlier steps."""
+    if lane is None:
+        return tensor.to(device)
+    with torch.cuda.stream(lane):
+        sent = tensor.pin_memory().to(device, non_blocking=True)
+    (main := torch.cuda.current_stream(device)).wait_stream(lane)
+    sent.record_stream(main)
+    return sent
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ttabench.blocks.features import PrototypeHead, find_head, last_stage, remem
 from ttabench.blocks.source import read_items, source_digest, source_labels
 from ttabench.blocks.views import replaced
 from ttabench.cache import cached
-from ttabench.data.loading import prefetched
+from ttabench.data.prefetch import prefetched
 from ttabench.errors import InputError, some
 from ttabench.identity import code_digest, model_digest, tensor_digest
 from ttabench.options import Count, Positive, Seed
