@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from ttabench.models.kernels import working_copy
 
 from ttabench.compose import Composition
 from ttabench.errors import Unsupported
 from ttabench.models.traits import model_tags
 from ttabench.registry import METHODS
 from ttabench.seeding import seed_everything
+from ttabench.speed.working import working_copy
 from ttabench.state import Keeper, Unsavable
 from ttabench.testing import miniatures
 

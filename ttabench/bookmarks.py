@@ -20,7 +20,7 @@ from ttabench.state import Changes, Keeper, Unsavable
 from ttabench.storage import replacing
 
 STATE = "state.zip"
-_ALLOWANCE, _SHARE = 2.0, 0.05  # saving may take these seconds, and this share of the run's time
+_ALLOWANCE, _SHARE = 1.0, 0.05  # saving may take these seconds, and this share of the run's time
 
 
 class Budget:
@@ -63,7 +63,7 @@ class Bookmark:
         self._budget, self._has_warned = Budget(), False
 
     def resume(self) -> tuple[Place, Learner | None]:
-        """Where to go on, and the method as it was there, unless it is about to be reset."""
+        """Where to go on, and the method as it was there, unless a new one will do."""
         if not self.file.exists():
             return Place(self.run.id), None
         try:
@@ -79,15 +79,16 @@ class Bookmark:
     def follow(self, learner: Learner) -> None:
         """Call this on a method that has just been built, if its state will be saved."""
         with self._optional():
-            self._keeper = self._keep(learner)
+            self._keeper = None if self.run.method.is_all("stateless") else self._keep(learner)
 
     def forget(self) -> None:
         """Let go of the method, so that its memory is freed."""
         self._keeper = None
 
     def save(self, place: Place, *, before_reset: bool) -> None:
+        is_as_new = before_reset or (self.run.method.is_all("stateless") and not place.diverged_at)
         with self._optional():
-            if before_reset and self._budget.has_room:
+            if is_as_new and self._budget.has_room:
                 self._write(place, None)
             elif self._keeper and self._budget.has_room:
                 self._write(place, self._keeper.capture())

@@ -17,6 +17,7 @@ from ttabench.progress import bar, say
 from ttabench.results import LOG, is_finished
 from ttabench.runner import Runner
 from ttabench.runs import Run
+from ttabench.state import noticing_leaks
 
 _CHANGED = (
     "another process gives this run another id. Its code, weights or data have changed since the sweep began, "
@@ -45,7 +46,8 @@ class Bench:
                     stale.unlink(missing_ok=True)
                 if not is_finished(task.folder):
                     run.subject.model(run.device)  # builds any prototypes before the run is seeded or timed
-                    self._execute(run, task, mine)
+                    with noticing_leaks(task.method, [part.build for part in run.method.parts]):
+                        self._execute(run, task, mine)
                 (task.folder / STATE).unlink(missing_ok=True)
         except Taken:
             raise

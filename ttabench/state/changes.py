@@ -68,6 +68,11 @@ class Origin:
         # Without plain numbers, some of which are clock readings and serial numbers.
         self.digest = digest([_without_numbers(node.record) for node in nodes.values()])
 
+    def is_intact(self) -> bool:
+        with suppress(Unsavable):
+            return not self.changes().records
+        return False
+
     def changes(self) -> Changes:
         nodes = self._walk()
         changed = {n: node for n, node in nodes.items() if n >= len(self._texts) or repr(node.record) != self._texts[n]}

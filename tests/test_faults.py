@@ -1,0 +1,108 @@
+"""Ways to print a wrong number that no other test meets through the command line. docs/reliability.md lists all."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ttabench import InputError, options
+from ttabench.cli.flags import read_assignments
+from ttabench.compose import Composition
+from ttabench.options import Count, Fraction
+from ttabench.registry import METHODS
+
+OWN = "run --data own --model models.py:cnn"
+PLUGINS = """
+class Backwards:
+    def __init__(self, model):
+        self.model = model
+    def __call__(self, images):
+        return -self.model(images)
+
+class Leaky(Backwards):
+    seen = []
+    def __call__(self, images):
+        self.seen.append(len(images))
+        return self.model(images) * len(self.seen)
+"""
+
+
+def test_a_last_batch_of_one_does_not_spoil_the_next_domain(cli):
+    rows = cli("run --samples 101 --batch-size 50 --domains pixelate,fog --methods roid,cmf").rows()
+    errors = rows[rows.domain == "fog"].set_index("method").error
+    assert set(rows.status) == {"ok"} and errors[["roid", "cmf"]].max() < errors["source"]
+
+
+def test_a_method_that_needs_source_data_is_marked_and_never_runs_without(cli, own_set):
+    listed = [line.split()[0] for line in cli("list methods").out.splitlines() if "needs source data" in line]
+    assert listed == [name for name in METHODS.entries() if Composition.parse(name, host="tent").uses_source]
+    cli(f"{OWN} --methods eata").refused("eata needs clean source data", "--source DIR")
+    assert "eata *" in cli(f"{OWN} --methods eata --source own/day").out
+
+
+def test_a_method_that_is_worse_than_source_is_marked(cli, own_set):
+    Path("p.py").write_text(PLUGINS)
+    table = cli("run --data own --model models.py:oracle --methods p.py:Backwards").out
+    assert "p.py:Backwards !" in table and "! Worse than source" in table
+
+
+def test_state_outside_the_method_does_not_pass_quietly(cli, own_set):
+    Path("p.py").write_text(PLUGINS)
+    messages = cli(f"{OWN} --methods p.py:Leaky,p.py:Backwards,tent --setting single").err
+    assert "p.py:Leaky has changed a global" in messages and messages.count("Warning") == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "field"),
+    [("--setting single", "setting"), ("--samples 6", "samples"), ("--set images.resize=8", "images")],
+)
+def test_other_protocols_are_not_pooled_as_seeds(flags, field, cli, own_set):
+    assert cli(f"{OWN} --methods source").code == cli(f"{OWN} --methods source --seeds 1 {flags}").code == 0
+    report = " ".join(cli("report results").out.split())
+    assert report.count("Error (%)") == 2 and field in report.partition("differ in")[2] and "seeds" not in report
+
+
+def test_an_old_version_of_a_run_is_not_another_seed(cli, own_set):
+    for seed, source in enumerate([PLUGINS, PLUGINS.replace("-self", "self")]):
+        Path("p.py").write_text(source)
+        assert cli(f"run --data own --model models.py:oracle --methods p.py:Backwards --seeds {seed}").code == 0
+    means = [line.split(",") for line in cli("report results --format csv").out.splitlines() if "Backwards" in line]
+    assert means and all(float(cells[1]) in (0, 100) for cells in means)
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text("0123456789.e-+_, naifper", max_size=9)
+
+
+@given(SCALARS | st.lists(SCALARS, max_size=2), st.sampled_from([int, float, bool, Count, Fraction, int | None]))
+def test_an_option_gets_its_own_type_and_value_or_a_clear_error(value, hint):
+    try:
+        (chosen,) = options.check({"x": options.Option(hint, None)}, {"x": value}, "owner").values()
+    except InputError as error:
+        assert str(error).startswith("owner.x: expected")
+    else:
+        assert type(chosen) in {float: [float], Fraction: [float], bool: [bool]}.get(hint, [int, type(None)])
+        assert chosen == options.convert(str(chosen), hint)
+        assert not isinstance(value, int) or hint in (float, Fraction) or chosen == value
+
+
+@given(st.lists(st.text("ab.=, ", max_size=6), max_size=3))
+def test_no_assignment_is_dropped(assignments):
+    try:
+        assert len(read_assignments(assignments)) == len(assignments)
+    except InputError as error:
+        assert "--set" in str(error)
+
+
+PARTS = st.sampled_from(["tent", "eata", "sar", "membn", "tbn", "iabn", "pbrs", "cotta", "lame", "", "tnet"])
+
+
+@given(st.lists(PARTS, min_size=1, max_size=4), st.sampled_from([str, str.upper, " {} ".format]))
+def test_a_composition_has_the_parts_that_were_named_or_is_refused(names, spell):
+    try:
+        composition = Composition.parse("+".join(map(spell, names)))
+    except InputError:
+        assert names not in (["tent"], ["tent", "membn"], ["sar", "iabn", "pbrs"])
+    else:
+        assert [part.name for part in composition.parts] == names and composition.name == "+".join(names)
+        assert len({part.role for part in composition.parts}) == len(names)
