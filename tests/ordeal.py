@@ -12,6 +12,7 @@ import resource
 import signal
 import sys
 import time
+import traceback
 from collections import Counter
 from pathlib import Path
 
@@ -47,13 +48,15 @@ class Attempt:
         self.pid = os.fork()
         if not self.pid:
             os.setsid()
-            os.dup2(writing, 1), os.dup2(writing, 2)
+            sys.stdout = sys.stderr = os.fdopen(writing, "w", buffering=1)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             if largest_file:
                 resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
             code = 70
             try:
                 code = main(["run", *flags, "--out", str(out)])
+            except BaseException:
+                traceback.print_exc()
             finally:
                 os._exit(code)
         os.close(writing)

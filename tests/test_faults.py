@@ -55,7 +55,7 @@ def test_state_outside_the_method_does_not_pass_quietly(cli, own_set):
 
 @pytest.mark.parametrize(
     ("flags", "field"),
-    [("--setting single", "setting"), ("--samples 6", "samples"), ("--set images.resize=8", "images")],
+    [("--setting single", "setting"), ("--samples 6", "samples"), ("--set images.resize=8", "image size")],
 )
 def test_other_protocols_are_not_pooled_as_seeds(flags, field, cli, own_set):
     assert cli(f"{OWN} --methods source").code == cli(f"{OWN} --methods source --seeds 1 {flags}").code == 0
