@@ -50,7 +50,7 @@ class MemBN(Source):
         observed = blocks.channel_moments(x)
         batch, source, memory = observed.numpy(force=True), self.sources[layer], self.memories[layer]
         if not blocks.is_read_only():
-            if self.detects_shift(memory, batch):
+            if self.shift_threshold and self.surprise(memory, batch) > self.shift_threshold:
                 self.counters["shifts_detected"] += 1
                 for each in self.memories.values():
                     each.clear()
@@ -65,15 +65,15 @@ class MemBN(Source):
             moments = torch.from_numpy(mixed).to(x.device, non_blocking=True)
         return blocks.renormalise(x, layer, moments, observed) if self.renorm else blocks.normalise(x, layer, moments)
 
-    def detects_shift(self, memory: MomentQueue, batch: np.ndarray) -> bool:
-        """Whether the means, or the deviations, are unusually far from the pooled ones, by the entries' standard."""
-        if self.shift_threshold is None or len(memory) < max(2, min(11, self.memory_size)):
-            return False
+    def surprise(self, memory: MomentQueue, batch: np.ndarray) -> float:
+        """How unusual the distance of the means, or of the deviations, from the pooled ones is, in standard scores."""
+        if len(memory) < max(2, min(11, self.memory_size)):
+            return 0
         distances, others = memory.distances(batch)
         means = others.sum(1) / len(memory)
         variances = np.vecdot(gaps := others - means[:, None], gaps) / (len(memory) - 1)
-        return any(
-            abs(distance - mean) > self.shift_threshold * max(variance**0.5, 1e-3 * mean, 1e-6)  # floors against 0/0
+        return max(
+            abs(distance - mean) / max(variance**0.5, 1e-3 * mean, 1e-6)  # identical entries would give 0/0
             for distance, mean, variance in zip(distances, means.tolist(), variances.tolist(), strict=True)
         )
 

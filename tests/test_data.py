@@ -16,7 +16,7 @@ from torchvision import transforms
 
 from ttabench.data import ImageArray, imagenetc
 from ttabench.data.geometry import Geometry
-from ttabench.data.loading import prefetched
+from ttabench.data.prefetch import prefetched
 
 OWN = "run --data own --model models.py:oracle --methods source"
 WNIDS = ImageNetInfo().label_names()
