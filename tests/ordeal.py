@@ -48,6 +48,7 @@ class Attempt:
         self.pid = os.fork()
         if not self.pid:
             os.setsid()
+            os.dup2(writing, 2)  # for workers
             sys.stdout = sys.stderr = os.fdopen(writing, "w", buffering=1)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             if largest_file:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +15,8 @@ from ttabench.registry import METHODS
 
 OWN = "run --data own --model models.py:cnn"
 PLUGINS = """
+import torch
+
 class Backwards:
     def __init__(self, model):
         self.model = model
@@ -25,6 +28,18 @@ class Leaky(Backwards):
     def __call__(self, images):
         self.seen.append(len(images))
         return self.model(images) * len(self.seen)
+
+class Meddler(Backwards):
+    def __call__(self, images):
+        torch.set_grad_enabled(False)
+        torch.set_num_threads(torch.get_num_threads() + 1)
+        torch.set_default_dtype(torch.double)
+        raise RuntimeError
+
+class Witness(Backwards):
+    def __call__(self, images):
+        print("settings", torch.is_grad_enabled(), torch.get_num_threads(), torch.get_default_dtype())
+        return self.model(images)
 """
 
 
@@ -51,6 +66,12 @@ def test_state_outside_the_method_does_not_pass_quietly(cli, own_set):
     Path("p.py").write_text(PLUGINS)
     messages = cli(f"{OWN} --methods p.py:Leaky,p.py:Backwards,tent --setting single").err
     assert "p.py:Leaky has changed a global" in messages and messages.count("Warning") == 1
+
+
+def test_what_one_run_sets_for_the_process_does_not_reach_the_next(cli, own_set):
+    Path("p.py").write_text(PLUGINS)
+    expected = f"settings True {torch.get_num_threads()} torch.float32"
+    assert expected in cli(f"{OWN} --methods p.py:Meddler,p.py:Witness").err
 
 
 @pytest.mark.parametrize(

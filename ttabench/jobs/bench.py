@@ -2,8 +2,8 @@
 
 import time
 import traceback
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -46,7 +46,7 @@ class Bench:
                     stale.unlink(missing_ok=True)
                 if not is_finished(task.folder):
                     run.subject.model(run.device)  # builds any prototypes before the run is seeded or timed
-                    with noticing_leaks(task.method, [part.build for part in run.method.parts]):
+                    with _contained(), noticing_leaks(task.method, [part.build for part in run.method.parts]):
                         self._execute(run, task, mine)
                 (task.folder / STATE).unlink(missing_ok=True)
         except Taken:
@@ -73,6 +73,21 @@ class Bench:
                     for row in rows if progress.disable else ():  # in a log, these lines stand in for the bar
                         error = "diverged" if row["error"] is None else f"error {row['error']:.1f}%"
                         say(f"{task.title}, {row['domain']}: {error}, {left // 60}:{left % 60:02} left")
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    """A method may change settings of the whole process. The next run's result must not depend on having come next."""
+    threads, dtype, cudnn = torch.get_num_threads(), torch.get_default_dtype(), torch.backends.cudnn
+    tuning = cudnn.benchmark, cudnn.deterministic
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
+        cudnn.benchmark, cudnn.deterministic = tuning
 
 
 def tidy(folder: Path) -> None:

@@ -218,7 +218,14 @@ _KINDS: dict[Any, Kind] = {
 # These hold nothing that bears on a result and can change.
 _CONSTANTS = (
     *(SourceData, Enum, PurePath, re.Pattern, logging.Logger, io.TextIOWrapper, complex, np.dtype, np.ufunc),
-    *(torch.memory_format, type(np.sum), type(threading.Lock()), type(threading.RLock()), types.EllipsisType),
+    *(
+        torch.jit.ScriptFunction,
+        torch.memory_format,
+        type(np.sum),
+        type(threading.Lock()),
+        type(threading.RLock()),
+        types.EllipsisType,
+    ),
     *(types.GenericAlias, types.UnionType, types.GetSetDescriptorType, types.MemberDescriptorType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, type(np.random.RandomState.randn)),
     type(vars(inspect.Arguments)["args"]),  # a named tuple's field
