@@ -90,6 +90,13 @@ def test_a_candidate_that_diverges_or_fails_never_wins(rates, code, fault, cli):
     assert set(stored("results/.search").domain) == {"night"}
 
 
+def test_a_rate_that_was_picked_on_the_test_stream_stays_marked_until_it_is_searched_again(cli):
+    Path("paper.yaml").write_text("include: folder\nselection: test\noptions: {'mine.py:Lucky.lr': 2}")
+    for flags, selection in {"--set Lucky.first=0,1": "test", "--budget 2": "held-out"}.items():
+        outcome = cli(f"{OWN} --suite paper.yaml --held-out night {flags}")
+        assert winners(outcome, "paper-held-out")["selection"] == selection
+
+
 def test_without_a_sound_candidate_nothing_is_written(cli):
     outcome = cli(f"{OWN} --select test --set Lucky.lr=1e3,1e4")
     assert outcome.code == 1 and "Every candidate" in outcome.err and not list(Path("results").glob("*.yaml"))

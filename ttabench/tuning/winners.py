@@ -31,7 +31,7 @@ def check_target(path: Path) -> None:
 
 
 def write_winners(verdicts: list[Verdict], selection: str, path: Path) -> None:
-    parts = [_part(group) for group in by_protocol(verdicts)]
+    parts = [_part(group, selection) for group in by_protocol(verdicts)]
     shared = {key: value for key, value in parts[0].items() if all(part.get(key) == value for part in parts)}
     own = [{key: value for key, value in part.items() if key not in shared} for part in parts]
     search = next(verdict.search for verdict in verdicts if verdict.search.varied)
@@ -39,7 +39,7 @@ def write_winners(verdicts: list[Verdict], selection: str, path: Path) -> None:
     description = (
         f"{search.test.name}, with the best of {len(search.candidates)} candidates for each method on {where}."
     )
-    content = {"format": 1, "description": description, "selection": selection, **shared}
+    content = {"format": 1, "description": description, **shared}
     content |= {"parts": own} if len(own) > 1 else {}
     # Through JSON, since YAML would write what two parts share as an alias, which a suite may not have.
     text = yaml.safe_dump(json.loads(json.dumps(content)), sort_keys=False, default_flow_style=None, width=120)
@@ -47,14 +47,17 @@ def write_winners(verdicts: list[Verdict], selection: str, path: Path) -> None:
         temporary.write_text(f"{_MARK}, which replaces it when run again.\n{text}", encoding="utf-8")
 
 
-def _part(verdicts: list[Verdict]) -> dict[str, Any]:
-    leaf = verdicts[0].search.test
+def _part(verdicts: list[Verdict], selection: str) -> dict[str, Any]:
+    leaf, searches = verdicts[0].search.test, [verdict.search for verdict in verdicts]
     winners = {verdict.search.method: verdict.winner for verdict in verdicts if verdict.winner is not None}
     named = {"dataset": [leaf.dataset], "model": leaf.model, "setting": leaf.setting, "methods": winners or ["source"]}
     options = {key: values[0] for key, values in leaf.options.items()}
     options |= {key: value for winner in winners.values() for key, value in winner.items()}
     report, usual = asdict(leaf.report), asdict(Presentation())
+    # A rate that was not searched again is still the one that the first suite picked on the test stream.
+    keeps_rate = any(each.rate and each.rate[0] not in each.varied for each in searches if not each.obstacle)
     part = {
+        "selection": "test" if leaf.selection == "test" and keeps_rate else selection,
         **{key: [anchored(name, Path.cwd()) for name in names] for key, names in named.items()},
         **{key: str(path.absolute()) for key in _PATHS if (path := getattr(leaf, key))},
         **{key: getattr(leaf, key) for key in (*_PLAIN, "precision")},
