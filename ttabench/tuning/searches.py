@@ -27,6 +27,7 @@ class Search:
     rate: tuple[str, float] | None = None  # the option to search if the user lists none, and its present value
     pinned: Candidate = field(default_factory=dict)  # the present rate, lest tent's winner reach tent+membn too
     obstacle: str = ""
+    segmented: bool = False
 
     @property
     def name(self) -> str:
@@ -113,9 +114,10 @@ def _split(test: Suite, cell: Cell, planner: Planner, held_out: Sequence[str]) -
 
 
 def _inspect(search: Search, cell: Cell, planner: Planner) -> None:
-    """Find the method's rate, which may depend on the model, the data and the batch size."""
+    """Note what only a planned run tells, such as the rate, which depends on model, data and batch size."""
     run = planner.run(cells(search.trial(search.candidates[0]))[-1])
-    search.obstacle, loss = run.obstacle, run.method.parts[0].name
+    search.obstacle, search.segmented = run.obstacle, run.subject.data.dataset.segmented
+    loss = run.method.parts[0].name
     rate = run.values[loss].get("lr")
     if isinstance(rate, float):
         given = [key for key in cell.method_options if "lr" in run.method.route({local_key(key, cell.method): 0})[loss]]

@@ -114,4 +114,5 @@ def _table(verdicts: list[Verdict]) -> str:
             is_edge = len(varied) == 1 and len(search.candidates) > 2 and index in (0, len(search.candidates) - 1)
             mark = "chosen" + ", at the end of its grid" * is_edge if varied and index == best else ""
             rows.append((search.name, values or "nothing to search", str(score), mark))
-    return tabulate(rows, ("Method", "Options", "Error (%)", ""), "plain", disable_numparse=True)
+    measure = "100 - mIoU" if verdicts[0].search.segmented else "Error (%)"
+    return tabulate(rows, ("Method", "Options", measure, ""), "plain", disable_numparse=True)
