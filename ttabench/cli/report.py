@@ -55,16 +55,10 @@ def report(
     return 0
 
 
-def show_sweep(suite: "Suite", *given: Any) -> None:
+def show_sweep(suite: "Suite", manifest: Path, out: Path, format: str) -> None:
     """What `ttabench run` prints."""
     from ttabench.report.build import sweep_report
 
-    manifest, *_, out, format = given
-    if not isinstance(manifest, Path):  # TRANSITIONAL
-        from ttabench.manifest import write_manifest
-        from ttabench.plan import plan
-
-        manifest = write_manifest(plan(replace(suite, device=suite.device and suite.device.split(",")[0])), out)
     built = sweep_report(suite, manifest)
     _show(built, format, _plot_folder(out) if built.plot else None)
 

@@ -28,20 +28,24 @@ def _protocols(sheet: Sheet, made: list[Result]) -> Iterator[str]:
     varying = {name for name, values in facts(made).items() if len(values) > 1} - {sheet.layout}
     by_column = sheet.layout in ("dataset", "model")
     places = grouped(made, lambda result: (result.section, sheet.columns[result] if by_column else ""))
+    usual, exceptions = {}, []
     for place, same in places.items() if varying else ():
         sources = [result for result in same if result.is_source] or same
         keys = {result.key for result in sources}
-        usual = facts([result for result in same if result.key in keys])
-        if len(places) > 1 or len(keys) > 1:
-            stated = wording({name: values for name, values in usual.items() if name in varying})
-            yield from [f"{', '.join(filter(None, place)) or 'Cells differ'}: {stated}."] * bool(stated)
-        for label, own in grouped((each for each in same if each.key not in keys), lambda each: each.label).items():
-            peers = [each for each in sources if each.columns["batch_size"] == own[0].columns["batch_size"]] or sources
-            stated = wording({name: values for name, values in facts(own).items() if values != usual.get(name)})
-            fields = differences([peers[0], own[0]])
-            yield f"{label} differs from {sources[0].label} in {fields}{f' ({stated})' * bool(stated)}."
-        if len(places) == len(keys) == 1 and (stated := wording({n: v for n, v in usual.items() if n in varying})):
-            yield f"Otherwise: {stated}."
+        own = facts([result for result in same if result.key in keys])
+        usual[" ".join(filter(None, place))] = {name: values for name, values in own.items() if name in varying}
+        for label, odd in grouped((each for each in same if each.key not in keys), lambda each: each.label).items():
+            peers = [each for each in sources if each.columns["batch_size"] == odd[0].columns["batch_size"]] or sources
+            stated = wording({name: values for name, values in facts(odd).items() if values != own.get(name)})
+            fields = differences([peers[0], odd[0]])
+            exceptions.append(f"{label} differs from {peers[0].label} in {fields}{f': {stated}' * bool(stated)}.")
+    # Each fact is stated once, with all the places that share it.
+    triples = [(place, name, tuple(values)) for place, own in usual.items() for name, values in own.items()]
+    holders = {fact: [place for place, *_ in same] for fact, same in grouped(triples, lambda each: each[1:]).items()}
+    for names, shared in grouped(holders, lambda fact: tuple(holders[fact])).items():
+        if stated := wording({name: list(values) for name, values in shared}):
+            yield f"{', '.join(names) or 'In this table'}: {stated}."
+    yield from exceptions
 
 
 def _options(sheet: Sheet, made: list[Result]) -> Iterator[str]:

@@ -105,7 +105,12 @@ class Result:
         """Over the whole run: a score's plain mean, or a cost per image. None unless the run ended well."""
         if self.status != "ok":
             return None
-        return measure(self.scored if metric in ("error", "accuracy", "miou", "ece") else self.rows, metric)
+        return measure(self.counted(metric), metric)
+
+    def counted(self, metric: str) -> list[Record]:
+        """A cost is that of adapting, which frozen stretches do not."""
+        is_quality = metric in ("error", "accuracy", "miou", "ece")
+        return self.scored if is_quality else [row for row in self.rows if not row["frozen"]]
 
 
 def measure(rows: list[Record], metric: str) -> float | None:

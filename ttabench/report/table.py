@@ -188,7 +188,7 @@ def _series(results: list[Result], metric: str) -> Series:
     by_seed = grouped(results, lambda result: result.seed)
     most = max(map(len, by_seed.values()), default=0)
     for seed, pieces in by_seed.items():
-        rows = [row for piece in pieces for row in (piece.scored if METRICS[metric].is_score else piece.rows)]
+        rows = [row for piece in pieces for row in piece.counted(metric)]
         status = next((piece.status for piece in pieces if piece.status != "ok"), "ok")
         value = measure(rows, metric) if status == "ok" and len(pieces) == most else None
         series[seed] = GAPS.get(status, "-") if value is None else value
