@@ -110,7 +110,7 @@ def _read_rows(file: Path) -> list[Row]:
         try:
             for column, text in compress(zip(known, cells, strict=True), map(ne, cells, above)):
                 if column:
-                    row[column] = _typed(column, plain(text))
+                    row[column] = _typed(column, text)
             rows.append(_checked(row))
         except InputError as error:
             raise InputError(f"{file}, line {line}: {error}") from None
@@ -118,7 +118,9 @@ def _read_rows(file: Path) -> list[Row]:
     return rows
 
 
+@lru_cache(maxsize=1024)
 def _typed(column: str, text: str) -> Any:
+    text = plain(text)
     if column in _MEASURES:
         return _number(text.removesuffix("%").strip() if column in _PERCENTAGES else text, column)
     if column == "format":  # in someone else's file, that word may mean anything
