@@ -81,6 +81,10 @@ def load_suite(name: str | Path | None, flags: Mapping[str, Any], *, runnable: b
             raise InputError(f"The suite {name} names no dataset. Add `dataset:` or `include:` to it, or give --data.")
         if not leaf.model:
             raise InputError("No model is named. Give --model NAME, timm:NAME or FILE.py:FUNCTION.")
+    for option in leaves[0].report.best_of:
+        if not any(key.endswith(f".{option}") for leaf in leaves for key in leaf.options | leaf.overrides):
+            with leaves[0].at("report"):
+                raise InputError(f"best_of names {option}, but the suite gives no method values for it.")
     if len(leaves) == 1:
         return leaves[0]
     models, methods = (_unique(item for leaf in leaves for item in getattr(leaf, key)) for key in ("model", "methods"))

@@ -11,7 +11,7 @@ from ttabench.report.result import Result, grouped
 def remarks(sheet: Sheet, *, timed: bool) -> Iterator[str]:
     made = [result for result in sheet.results if result.rows]
     yield from _protocols(sheet, made)
-    yield from _options(sheet, made)
+    yield from option_remarks(sheet, made)
     if any(row["frozen"] for result in made for row in result.rows):
         adapted = dict.fromkeys(row["domain"] for result in made for row in result.rows if not row["frozen"])
         yield f"Only the unseen domains count, predicted with no updates after adapting on {some(adapted, 20)}."
@@ -34,7 +34,8 @@ def _protocols(sheet: Sheet, made: list[Result]) -> Iterator[str]:
         keys = {result.key for result in sources}
         own = facts([result for result in same if result.key in keys])
         usual[" ".join(filter(None, place))] = {name: values for name, values in own.items() if name in varying}
-        for label, odd in grouped((each for each in same if each.key not in keys), lambda each: each.label).items():
+        unusual = (each for each in same if each.key not in keys)
+        for label, odd in grouped(unusual, lambda each: each.label).items():
             peers = [each for each in sources if each.columns["batch_size"] == odd[0].columns["batch_size"]] or sources
             stated = wording({name: values for name, values in facts(odd).items() if values != own.get(name)})
             fields = differences([peers[0], odd[0]])
@@ -48,7 +49,7 @@ def _protocols(sheet: Sheet, made: list[Result]) -> Iterator[str]:
     yield from exceptions
 
 
-def _options(sheet: Sheet, made: list[Result]) -> Iterator[str]:
+def option_remarks(sheet: Sheet, made: list[Result]) -> Iterator[str]:
     for (section, label), own in grouped(made, lambda result: (result.section, result.label)).items():
         name = f"{label} ({section})" if section else label
         if own[0].cell.get("searched") and own[0].cell.get("declared"):
