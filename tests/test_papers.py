@@ -201,7 +201,9 @@ def test_another_protocol_is_never_compared(flags, columns, words, cli):
     shown = report(cli, "membn/tableS6")
     (other,) = [table for table in shown if f"not a reproduction: {words}." in caption(table)]
     assert {kind for kind, *_ in other} == {"measured"}
-    assert not any(text for table in shown for (kind, *_, column), text in table.items() if (kind, column) == ("difference", "8"))
+    assert not any(
+        text for table in shown for (kind, *_, column), text in table.items() if (kind, column) == ("difference", "8")
+    )
     assert len(shown) == 2
 
 
@@ -236,4 +238,6 @@ def test_a_suite_built_on_a_papers_is_not_that_papers(cli):
 
 def test_the_docs_map_every_table_and_figure():
     page = (Path(__file__).parents[1] / "docs/papers.md").read_text(encoding="utf-8")
-    assert not [entry.name for (entry,) in SUITES.entries().values() if "/" in entry.name and f"`{entry.name}`" not in page]
+    assert not [
+        entry.name for (entry,) in SUITES.entries().values() if "/" in entry.name and f"`{entry.name}`" not in page
+    ]

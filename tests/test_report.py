@@ -209,7 +209,10 @@ def test_model_against_dataset_keeps_protocols_apart(report):
 
 def test_a_recurring_stream_is_shown_by_round(report):
     text = "method,round,domain,error\ntent,1,a,10\ntent,1,b,14\ntent,2,a,20\ntent,2,b,24\n"
-    assert shown(report, text)[0] == [["Method", "Round 1", "Round 2", "Mean", "Gain"], ["tent", "12.0", "22.0", "17.0", ""]]
+    assert shown(report, text)[0] == [
+        ["Method", "Round 1", "Round 2", "Mean", "Gain"],
+        ["tent", "12.0", "22.0", "17.0", ""],
+    ]
     assert shown(report, text, "--layout domain")[0][1][1:4] == ["15.0", "19.0", "17.0"]
 
 

@@ -131,9 +131,7 @@ parts:
 
 def grid(text, **flags):
     Path("s.yaml").write_text(text)
-    return [
-        (cell.model, cell.label, *cell.options.values()) for cell in cells(load_suite("s.yaml", flags))
-    ]
+    return [(cell.model, cell.label, *cell.options.values()) for cell in cells(load_suite("s.yaml", flags))]
 
 
 def test_parts_beat_conditions_which_beat_the_file():
@@ -158,7 +156,9 @@ def test_flags_pick_what_the_suite_has_and_stand_in_for_the_rest():
 
 
 def test_parts_that_differ_in_protocol_are_never_one_row(cli):
-    Path("s.yaml").write_text(f"{BASE}methods: tbn\nparts: [{{samples: 10}}, {{samples: 20}}]\nreport: {{layout: domain}}")
+    Path("s.yaml").write_text(
+        f"{BASE}methods: tbn\nparts: [{{samples: 10}}, {{samples: 20}}]\nreport: {{layout: domain}}"
+    )
     rows = list(csv.DictReader(io.StringIO(cli("run --suite s.yaml --format csv").out)))
     assert [row["method"] for row in rows] == [f"{name} samples={n}" for name in ("source", "tbn") for n in (10, 20)]
     assert [row["Gain"] for row in rows[:2]] == ["0.0", "0.0"]

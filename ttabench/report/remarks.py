@@ -34,7 +34,8 @@ def _protocols(sheet: Sheet, made: list[Result]) -> Iterator[str]:
         keys = {result.key for result in sources}
         own = facts([result for result in same if result.key in keys])
         usual[" ".join(filter(None, place))] = {name: values for name, values in own.items() if name in varying}
-        unusual = (each for each in same if each.key not in keys)
+        # A row that is named by the options in which it differs needs no note.
+        unusual = (each for each in same if each.key not in keys and not any("." in name for name in each.variant))
         for label, odd in grouped(unusual, lambda each: each.label).items():
             peers = [each for each in sources if each.columns["batch_size"] == odd[0].columns["batch_size"]] or sources
             stated = wording({name: values for name, values in facts(odd).items() if values != own.get(name)})
