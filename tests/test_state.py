@@ -1,7 +1,9 @@
 """A method's saved state, poured into a freshly built method, gives the same predictions to the last bit."""
 
 import json
+import os
 import random
+import tempfile
 import threading
 from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass
@@ -34,9 +36,10 @@ def as_stored(changes):
 
 
 def assert_resumes(build, parts):
-    """Stopped after the second and the fourth batch, each time with other random numbers drawn in between."""
+    """Stopped after the second and the fourth batch, and each time built afresh in another folder."""
 
     def fresh():
+        os.chdir(tempfile.mkdtemp(dir="."))
         seed_everything(0)
         method = build()
         return method, Keeper(method, parts, "cpu")
@@ -162,6 +165,7 @@ def share_memory(self):
         (lambda self: setattr(self, "loss", self.weight.sum()), "not detached"),
         (lambda self: setattr(self, "old", {id(self.weight): 1}), "address"),
         (lambda self: setattr(self, "old", {self.weight.data_ptr(): 1}), "address"),
+        (lambda self: setattr(self, "seen", {hash(str(n)): n for n in range(9)}), "a hash"),
         (lambda self: setattr(self, "labels", {3, 11}), "a set"),
         (lambda self: setattr(self, "things", np.array([None])), "other than numbers"),
         (share_memory, "share"),

@@ -1,6 +1,6 @@
 """Taking one run through its stream, stretch by stretch, and storing what comes of each."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from itertools import chain, islice, pairwise, tee
@@ -23,7 +23,7 @@ class Runner:
     def __init__(self, run: Run, folder: Path, watch: Watcher) -> None:
         self.run, self.data, self.folder, self.watch = run, run.subject.data, folder, watch
 
-    def execute(self) -> Iterator[list[dict[str, Any]]]:
+    def execute(self) -> Generator[list[dict[str, Any]], None, None]:
         """Run what is left of the stream, yielding each stretch's rows."""
         run, bookmark, budget = self.run, Bookmark(self.run, self.folder), Budget()
         place, learner = bookmark.resume()

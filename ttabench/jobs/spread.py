@@ -30,7 +30,8 @@ class Slurm:
                 raise InputError(f"Give {_OURS[key]} in place of --sbatch {key}.")
             if not re.fullmatch(r"[a-z][a-z-]*", key) or not str(value).isprintable():
                 raise InputError(f"{key!r} with the value {value!r} cannot be an option of sbatch.")
-        return cls(**chosen | {"time_limit": _minutes(chosen.get("time_limit", cls.time_limit)), "sbatch": extra})
+        chosen.update(time_limit=_minutes(chosen.get("time_limit", cls.time_limit)), sbatch=extra)
+        return cls(**chosen)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,6 +22,7 @@ from ttabench.state.kinds import CONSTANT, Kind, Unsavable, kind_of, slots
 from ttabench.storage import digest
 
 _ATOMS = frozenset([type(None), bool, int, float, str])
+_LARGEST_COUNT = 2**48
 _REMADE = "_ttabench_"  # attributes of ttabench's own that are made again when needed
 _ALWAYS_KNOWN = (
     *("builtins", "collections", "functools", "numpy", "random", "types"),
@@ -65,8 +67,7 @@ class Origin:
             (self._heavy if isinstance(node.thing, Tensor | torch.UntypedStorage) else self._light)[number] = node.thing
         self._texts = [repr(node.record) for node in nodes.values()]
         self._modules = {*_ALWAYS_KNOWN, *(type(node.thing).__module__ for node in nodes.values())}
-        # Without plain numbers, some of which are clock readings and serial numbers.
-        self.digest = digest([_without_numbers(node.record) for node in nodes.values()])
+        self.digest = digest([_essence(node.record) for node in nodes.values()])
 
     def is_intact(self) -> bool:
         with suppress(Unsavable):
@@ -85,6 +86,8 @@ class Origin:
             cls, (_, _, children, attributes) = type(node.thing), node.record
             if any(type(value) is int and value in addresses for value in (*children, *attributes.values())):
                 raise Unsavable("the address of an object, as id() gives it")
+            if any(type(value) is int and abs(value) > _LARGEST_COUNT for value in children):
+                raise Unsavable("what seems to be a hash, which another process would not reproduce")
             if number >= len(self._texts):
                 shares_attributes = id(getattr(node.thing, "__dict__", attributes)) in addresses
                 if not node.kind.make or shares_attributes or self._find(node.record[0]) is not cls:
@@ -180,6 +183,8 @@ def _set_attributes(thing: Any, attributes: dict[str, Any]) -> None:
             vars(thing)[name] = value
 
 
-def _without_numbers(record: Record) -> Any:
+def _essence(record: Record) -> Any:
+    """What twins must agree in. Their numbers may be clock readings, and their paths the working directory."""
     name, facts, children, attributes = record
-    return name, facts, [value for value in (*children, *attributes.values()) if not isinstance(value, int | float)]
+    values = (*children, *attributes.values())
+    return name, facts, [v for v in values if isinstance(v, list) or (isinstance(v, str) and not v.startswith(os.sep))]

@@ -26,6 +26,7 @@ from ttabench.data.loading import SourceData
 from ttabench.errors import InputError
 
 Content = tuple[Any, Any]  # facts that JSON can hold, and the objects that this one refers to
+_by_class: Any = cache  # mypy does not know that classes can be hashed
 
 
 class Unsavable(InputError):
@@ -45,8 +46,15 @@ class Kind:
     memory: Callable[[Any], Tensor | None] = lambda _: None  # the bytes that it owns
 
 
+@_by_class
+def _native(cls: type) -> Any:
+    """The nearest ancestor that is not written in Python, and so may hold more than its attributes."""
+    immutable = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+    return next(c for c in cls.__mro__ if c.__flags__ & immutable or inspect.isbuiltin(vars(c).get("__new__")))
+
+
 def _blank(cls: type, *_: Any) -> Any:
-    return _native(cls).__new__(cls)  # type: ignore[call-overload]
+    return _native(cls).__new__(cls)
 
 
 def _read_mapping(mapping: Any) -> Content:
@@ -233,7 +241,7 @@ _CONSTANTS = (
 _FAMILIES = (Tensor, torch.UntypedStorage, tuple, np.generic, random.Random, np.random.BitGenerator, weakref.ref)
 
 
-@cache
+@_by_class
 def kind_of(cls: type) -> Kind:
     if issubclass(cls, _CONSTANTS) or cls.__module__ == "typing":
         return CONSTANT
@@ -243,14 +251,7 @@ def kind_of(cls: type) -> Kind:
     return _KINDS[family]
 
 
-@cache
-def _native(cls: type) -> Any:
-    """The nearest ancestor that is not written in Python, and so may hold more than its attributes."""
-    immutable = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
-    return next(c for c in cls.__mro__ if c.__flags__ & immutable or inspect.isbuiltin(vars(c).get("__new__")))
-
-
-@cache
+@_by_class
 def slots(cls: type) -> dict[str, Any]:
     members = (item for each in cls.__mro__ if "__slots__" in vars(each) for item in vars(each).items())
     return {name: member for name, member in members if isinstance(member, types.MemberDescriptorType)}
