@@ -8,7 +8,7 @@ report:
   title: AWS, Figure 2
   metric: accuracy
   notes:
-    - The figure's contents are inferred from the paper's caption and text. Table 3 has these runs' published errors.
+    - The figure's contents are inferred from the paper's caption and text. Its Table 3 has these methods' errors.
   plot:
     - {kind: entropy, methods: source, beside: model}
     - {kind: domains, methods: source, y: accuracy, beside: model}  # the accuracy of the first pseudo-labels

@@ -9,5 +9,5 @@ keep_features: true
 report:
   title: AWS, Figure 5
   notes:
-    - The figure's contents are inferred from the paper's caption and text. Table 12 has these runs' published errors.
+    - The figure's contents are inferred from the paper's caption and text. Its Table 12 has these methods' errors.
   plot: {kind: features, beside: model}

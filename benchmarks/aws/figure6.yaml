@@ -13,5 +13,5 @@ report:
   title: AWS, Figure 6
   layout: dataset
   notes:
-    - The numbers of shots are our choice. Table 3 has the published errors for 30 shots and for all.
+    - The numbers of shots are our choice. The paper's Table 3 has the errors for 30 shots and for all.
   plot: {kind: sweep, x: head.shots, over: head.seed}

@@ -7,5 +7,5 @@ methods: [source, tent, cotta, sar, aws]
 report:
   title: AWS, Figure 7
   notes:
-    - The dataset, the models and the methods are our choice. Table 3 has these runs' published errors.
+    - The dataset, the models and the methods are our choice. The paper's Table 3 has these methods' errors.
   plot: {kind: transitions, beside: model}

@@ -11,4 +11,5 @@ report:
   metric: memory
   notes:
     - The supplement measures GPU memory, and its text puts MemBN 4 MB above TBN at batch 64 and 2 MB above at batch 1.
+    - On a CPU the figure is the resident memory of the process, which is too coarse to show that.
   plot: {kind: sweep, y: memory}

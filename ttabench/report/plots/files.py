@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ttabench.errors import blame
+from ttabench.errors import blame, some
 from ttabench.report.caption import wording
 from ttabench.report.model import Report
 from ttabench.report.plots import samples, scores
@@ -21,7 +21,7 @@ _PER_SAMPLE = "the runs' predictions/ folders"
 # Each kind, and what it cannot be drawn without.
 _KINDS: dict[str, tuple[Callable[[Group], Iterator[Chart]], str]] = {
     "stream": (stream, "the columns position and samples"),
-    "sweep": (scores.sweep, "runs that have a value for its x"),
+    "sweep": (scores.sweep, "runs that have the option {x!r}"),
     "cost": (scores.cost, "finished runs with their costs"),
     "domains": (scores.domains, "results"),
     "means": (scores.means, "results"),
@@ -49,16 +49,16 @@ def _usual(report: Report) -> list[Plot]:
 
 
 def _charts(report: Report, plot: Plot) -> Iterator[Chart]:
-    x = (plot.x or "batch_size") if plot.kind == "sweep" else ""
-    timed = bool({"time", "memory"} & {plot.y, (plot.x or "time") if plot.kind == "cost" else ""})
-    for group in groups(report.results, plot, report.look, x=x, timed=timed):
+    for group in groups(report.results, plot, report.look):
         yield from _KINDS[plot.kind][0](group)
 
 
 def write_plots(report: Report, folder: Path) -> Iterator[Path]:
     found = charts(report)
     for plot in (plot for plot, own in found.items() if not own):
-        print(f"There is no {plot.kind} plot: it needs {_KINDS[plot.kind][1]}.", file=sys.stderr)
+        absent = {*map(str.lower, plot.methods)} - {each.method.lower() for each in report.results if each.rows}
+        need = f"results of {some(sorted(absent))}" if absent else _KINDS[plot.kind][1].format(x=plot.axis)
+        print(f"There is no {plot.kind} plot: it needs {need}.", file=sys.stderr)
     taken: Counter[str] = Counter()
     for plot, own in found.items():
         for chart, distinction in zip(own, _distinctions(own), strict=True):

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from ttabench.report.plots import predictions
-from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, legend, name_rows
+from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, name_rows
 from ttabench.report.plots.series import Group, Series
 from ttabench.report.result import Result, grouped
+from ttabench.report.table import pooled
 
 _DOTS, _EMBEDDED = 4000, 1000
 _CLASS_COLOURS = (*COLOURS, "#000000", "#F0E442", "#999999", "#882255")
@@ -33,24 +33,26 @@ def transitions(group: Group) -> Iterator[Chart]:
     means = np.array([shares.mean(0) for shares in repeats])
 
     def draw(axes: Axes) -> None:
-        for number, colour in enumerate(_TRANSITIONS.values()):
+        for number, (name, colour) in enumerate(_TRANSITIONS.items()):
             widths, starts = np.nan_to_num([means[:, number], means[:, :number].sum(1)])
-            axes.barh(np.arange(len(adapted)) + 0.16, widths, 0.42, starts, color=colour)
-        for row, shares in enumerate(repeats):
-            text = "no aligned predictions" if np.isnan(shares).any() else _written(shares)
-            axes.text(0.3, row - 0.08, text, va="bottom", fontsize=7.5)
+            axes.barh(range(len(adapted)), widths, 0.7, starts, color=colour, label=name)
         name_rows(axes, [series.label for series in adapted])
-        legend(axes, [(Patch(color=colour), name) for name, colour in _TRANSITIONS.items()])
+        shares = axes.secondary_yaxis("right")
+        shares.set_yticks(range(len(adapted)), list(map(_written, repeats)), family="monospace", fontsize=7.5)
+        shares.tick_params(length=0)
+        shares.spines["right"].set_visible(False)
+        axes.legend(ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1, handlelength=1)
         axes.set(xlim=(0, 100), xlabel="Share of the images (%)")
 
     lead = "How each method changes the answers of source"
-    yield group.chart(lead, [draw], height=max(1.5, 0.7 + 0.42 * len(adapted)))
+    remark = "The figures on the right are the four shares, in the same order."
+    yield group.chart(lead, [draw], remark, height=1 + 0.3 * len(adapted))
 
 
 def _written(shares: np.ndarray) -> str:
-    spreads = [f"±{spread:.1f}" for spread in shares.std(0, ddof=1)] if len(shares) > 1 else [""] * 4
-    parts = zip(_TRANSITIONS, shares.mean(0), spreads, strict=True)
-    return "     ".join(f"{name} {mean:.1f}{spread}" for name, mean, spread in parts)
+    if np.isnan(shares).any():
+        return " no aligned predictions"
+    return "".join(f"{pooled(each, 1)!s:>{6 if len(shares) == 1 else 10}}" for each in shares.T)
 
 
 def _shares(result: Result, source: Result | None) -> np.ndarray:
@@ -70,7 +72,7 @@ def _shares(result: Result, source: Result | None) -> np.ndarray:
 
 def entropy(group: Group) -> Iterator[Chart]:
     def draw(series: Series, axes: Axes) -> None:
-        if not (arrays := _first_repeat(series, axes, "entropy", "loss", "label", "prediction")):
+        if not (arrays := _arrays(series, axes, "entropy", "loss", "label", "prediction")):
             return
         entropies, losses, labels, answers = arrays
         shown = _evenly(len(labels), _DOTS)
@@ -79,13 +81,13 @@ def entropy(group: Group) -> Iterator[Chart]:
         if entropies.std() and np.isfinite(losses).all() and losses.std():
             axes.set_title(f"r = {np.corrcoef(entropies, losses)[0, 1]:.2f}", loc="right")
         axes.set(xlabel="Entropy (nats)", ylabel="Cross-entropy of the true label (nats)")
-        dots = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in COLOURS[:2]]
+        dots = [
+            Line2D([], [], color=colour, marker="o", markerfacecolor=colour, linestyle="") for colour in COLOURS[:2]
+        ]
         axes.legend(dots, ["right", "wrong"], loc="upper right")
 
-    if _have(group, "entropy"):
-        remark = (
-            f"Each panel shows up to {_DOTS:,} images of its first seed; r is Pearson's correlation over all of them."
-        )
+    if _have(group := group.first_repeats(), "entropy"):
+        remark = f"Each panel shows up to {_DOTS:,} images; r is Pearson's correlation over all."
         panels = [partial(draw, series) for series in group.series]
         yield group.chart("Each prediction's entropy against its true loss", panels, remark, columns=3)
 
@@ -94,9 +96,9 @@ def features(group: Group) -> Iterator[Chart]:
     def draw(series: Series, axes: Axes) -> None:
         from sklearn.manifold import TSNE
 
-        axes.set(xticks=[], yticks=[], box_aspect=1)
+        axes.set(xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color="#cccccc")
-        if not (arrays := _first_repeat(series, axes, "features", "label", last_only=True)):
+        if not (arrays := _arrays(series, axes, "features", "label", last_only=True)):
             return
         vectors, labels = arrays
         kept = np.flatnonzero(np.isin(labels, classes := np.unique(labels)[:_CLASSES]))
@@ -112,14 +114,21 @@ def features(group: Group) -> Iterator[Chart]:
                 tag = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
                 axes.text(*np.median(own, 0), str(label), ha="center", va="center", fontsize=7.5, bbox=tag)
 
-    if _have(group, "features"):
+    if _have(group := group.first_repeats(), "features"):
         remark = (
-            f"Each panel embeds up to {_EMBEDDED:,} images of the first {_CLASSES} classes, from the last stretch of "
-            "its first seed, with the model as it was afterwards. A class's number stands at its median."
+            f"Each panel embeds up to {_EMBEDDED:,} images of the first {_CLASSES} classes, from the last stretch, "
+            "with the model as it was afterwards. A class's number stands at its median."
         )
         columns = min(4, max(map(len, grouped(group.series, lambda series: series.model).values())))
         panels = [partial(draw, series) for series in group.series]
-        yield group.chart("t-SNE of the features", panels, remark, columns=max(2, columns), height=2.5, shared=False)
+        yield group.chart(
+            "t-SNE of the features",
+            panels,
+            remark,
+            columns=max(2, columns),
+            height=2.4 if columns > 2 else 4,
+            shared=False,
+        )
 
 
 def _have(group: Group, name: str) -> bool:
@@ -128,10 +137,10 @@ def _have(group: Group, name: str) -> bool:
     )
 
 
-def _first_repeat(series: Series, axes: Axes, *names: str, last_only: bool = False) -> list[np.ndarray] | None:
+def _arrays(series: Series, axes: Axes, *names: str, last_only: bool = False) -> list[np.ndarray] | None:
     """Title the panel, and give these arrays over the run; if there are none, the panel says so."""
     axes.set_title(folded(series.label, 28))
-    result = min(series.results, key=lambda result: result.seed or 0)
+    (result,) = series.results
     parts = [predictions.read(result, each, *names) for each in predictions.positions(result)[-last_only:]]
     if result.status == "ok" and parts and all(parts):
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

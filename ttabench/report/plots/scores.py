@@ -23,7 +23,7 @@ _WIDE = 15  # the ratio of the largest to the smallest value from which an axis 
 
 def sweep(group: Group) -> Iterator[Chart]:
     """A series to which the x axis does not apply is a level line."""
-    x = group.plot.x or "batch_size"
+    x = group.plot.axis
     values = list({str(value): value for each in group.results if (value := value_of(each, x)) is not None}.values())
     if not values:
         return

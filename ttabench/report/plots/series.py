@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ttabench.errors import some
-from ttabench.report.caption import caption, facts, notes
+from ttabench.report.caption import caption, facts, notes, wording
+from ttabench.report.layouts import Sheet
 from ttabench.report.model import Cell
 from ttabench.report.plots.canvas import Chart, Panel
 from ttabench.report.plots.spec import Plot
+from ttabench.report.remarks import option_remarks
 from ttabench.report.result import Result, grouped
 from ttabench.report.spec import METRICS, Presentation
-from ttabench.report.table import MARKS, marks, pooled
+from ttabench.report.table import GAPS, MARKS, marks, pooled
 from ttabench.suite import SCOPES
 
 MAX_SERIES = 36  # in one chart; more go on to another
-_GAPS = {"diverged": "diverged", "failed": "failed", "n/a": "n/a"}
 
 
 @dataclass(eq=False)
@@ -40,7 +41,7 @@ class Series:
 
     @property
     def label(self) -> str:
-        gaps = ", ".join(dict.fromkeys(gap(result) for result in self.results if result.status != "ok"))
+        gaps = ", ".join(dict.fromkeys(_gap(result) for result in self.results if result.status != "ok"))
         return " ".join(
             filter(None, [f"{self.model}:" * bool(self.model), self.name, self.marks, gaps and f"({gaps})"])
         )
@@ -68,19 +69,36 @@ class Group:
     def title(self) -> str:
         return METRICS[self.metric].title
 
+    def first_repeats(self) -> "Group":
+        """For plots of single images, which cannot be averaged."""
+        firsts = [replace(each, results=[min(each.results, key=lambda run: run.seed or 0)]) for each in self.series]
+        return replace(self, plot=replace(self.plot, over=""), series=firsts)
+
     def chart(self, lead: str, panels: Sequence[Panel], *remarks: str, **shape: Any) -> Chart:
-        look, results = self.look, self.results
-        text = caption(results, f"{look.title}. " * bool(look.title) + lead)
-        shown = "".join(series.marks for series in self.series)
-        legend = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in {*shown}]
-        repeats = [f"Means and standard deviations are also over {self.plot.over}."] * bool(self.plot.over)
-        quirks = [f"The paper's quirks: {'; '.join(look.quirks)}."] * bool(look.quirks)
-        every = [*remarks, *repeats, *legend, *self.notes, *notes(results), *quirks, *look.notes]
-        return Chart(text, panels, list(filter(None, every)), facts(results), **shape)
+        lead = f"{self.look.title}. " * bool(self.look.title) + lead
+        text = caption(self.results, lead, shared_only=bool(self.plot.beside))
+        return Chart(text, panels, [*filter(None, remarks), *self._notes()], facts(self.results), **shape)
+
+    def _notes(self) -> Iterator[str]:
+        results, varying = self.results, [name for name, values in facts(self.results).items() if len(values) > 1]
+        for model, own in grouped(self.series, lambda each: each.model).items() if self.plot.beside else ():
+            stated = facts(replace(self, series=own).results)
+            if text := wording({name: stated.get(name, []) for name in varying}):
+                yield f"{model}: {text}."
+        if self.plot.over:
+            yield f"Means and standard deviations are also over {self.plot.over}."
+        shown = {mark for series in self.series for mark in series.marks}
+        yield from (f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in shown)
+        places = {result: str(value_of(result, self.plot.axis)) if self.plot.axis else "" for result in results}
+        yield from option_remarks(Sheet(self.plot.kind, results, places), [each for each in results if each.rows])
+        yield from [*self.notes, *notes(results)]
+        if self.look.quirks:
+            yield f"The paper's quirks: {'; '.join(self.look.quirks)}."
+        yield from self.look.notes
 
 
-def gap(result: Result) -> str:
-    return _GAPS.get(result.status, "incomplete" if result.rows else "not run")
+def _gap(result: Result) -> str:
+    return result.status if result.status in GAPS else "incomplete" if result.rows else "not run"
 
 
 def mean_of(results: list[Result], metric: str | Callable[[Result], float | None]) -> Cell:
@@ -93,35 +111,45 @@ def value_of(result: Result, name: str) -> Any:
     """A column, an option of the protocol or an option of the method; None where it does not apply."""
     if name in ("batch_size", "severity"):
         return result.columns[name]
+    return result.options.get(option) if (option := _option(result, name)) else result.protocol.get(name)
+
+
+def _option(result: Result, name: str) -> str:
+    """What this run calls `lr` or `tent.lr`; nothing if that is another method's."""
     owner, _, option = name.rpartition(".")
-    if owner in SCOPES:
-        return result.protocol.get(name)
-    is_owned = owner in ("", result.method, *result.method.split("+"))
-    return result.options.get(name, result.options.get(option)) if is_owned else None
+    if owner not in ("", result.method, *result.method.split("+")):
+        return ""
+    return name if name in result.options else option
 
 
-def groups(results: list[Result], plot: Plot, look: Presentation, *, x: str = "", timed: bool) -> Iterator[Group]:
-    """One for each protocol, apart from the `x` axis. Costs are compared only on one device."""
-    free = [name for name in (x, plot.over) if name]
+def groups(results: list[Result], plot: Plot, look: Presentation) -> Iterator[Group]:
+    """One for each protocol, apart from what the plot itself varies. Costs are compared only on one device."""
+
+    def device(result: Result) -> str:
+        return " and ".join(sorted({row["device"] for row in result.rows if plot.is_timed}))
+
+    free = [name for name in (plot.axis, plot.over) if name]
     placed, unplaced = _with_protocols(results)
     for same in grouped(placed, lambda each: (*each.changes, each.key_without(*free, plot.beside))).values():
         absent = [each for each in unplaced if each.changes == same[0].changes]
         names = dict.fromkeys(", ".join(filter(None, [each.section, each.label])) for each in absent)
         remarks = [f"Not run yet, and so not drawn: {some(names)}."] * bool(names)
-        for device in dict.fromkeys(each.columns["device"] * timed for each in same if each.rows):
-            here = [each for each in same if not each.rows or each.columns["device"] * timed == device]
+        devices = {each: device(each) for each in same if each.rows}
+        for name in dict.fromkeys(devices.values()):
+            here = [each for each in same if devices.get(each, name) == name]
             series = [each for each in _series(here, plot, look, free) if _is_chosen(each, plot)]
-            measured = [f"Costs were measured on {device}."] * bool(device)
             for page in pages(series, MAX_SERIES):
-                yield Group(plot, look, page, measured + remarks)
+                yield Group(plot, look, page, [f"Costs were measured on {name}."] * bool(name) + remarks)
 
 
 def pages(series: list[Series], size: int) -> list[list[Series]]:
     """As few even parts as have at most `size` methods each, with `source` in all of them."""
-    sources, others = ([each for each in series if each.is_source == wanted] for wanted in (True, False))
+    sources = [each for each in series if each.is_source]
+    others = [each for each in series if not each.is_source]
     if not others or len(sources) > size:
         sources, others = [], series
-    count = -(-len(others) // size)
+    if (count := -(-len(others) // size)) == 1:
+        return [series]
     return [sources + others[len(others) * i // count : len(others) * (i + 1) // count] for i in range(count)]
 
 
@@ -130,9 +158,8 @@ def _is_chosen(series: Series, plot: Plot) -> bool:
 
 
 def _series(results: list[Result], plot: Plot, look: Presentation, free: list[str]) -> list[Series]:
-    hidden = {*free, *(name.rpartition(".")[2] for name in free)}
-
     def identity(result: Result) -> tuple[str, str, Any]:
+        hidden = {_option(result, name) or name for name in free}
         variant = {name: value for name, value in result.variant.items() if name not in hidden}
         model = result.cell.get("model") if result.cell.get("declared") else result.columns["model"]
         name = replace(result, variant=variant).label

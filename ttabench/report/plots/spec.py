@@ -34,6 +34,16 @@ class Plot:
     beside: str = ""  # what may differ between the series of one chart
     over: str = ""  # an option whose values are repeats, as seeds are
 
+    @property
+    def axis(self) -> str:
+        """What a sweep varies."""
+        return (self.x or "batch_size") if self.kind == "sweep" else ""
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether its figures depend on the device."""
+        return bool({"time", "memory"} & {self.y, (self.x or "time") if self.kind == "cost" else ""})
+
 
 def read_figures(value: Any) -> list[Plot]:
     """From a kind, a mapping with `kind`, or a list of either."""
