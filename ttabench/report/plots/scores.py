@@ -37,7 +37,9 @@ def sweep(group: Group) -> Iterator[Chart]:
             points = grouped(series.results, lambda result: str(value_of(result, x)))
             level = points.pop("None", [])
             if points:
-                line(axes, places, [mean_of(points.get(str(value), []), group.metric) for value in values], style)
+                # A point that lacks a repeat would be a mean over other seeds than its neighbours.
+                whole = {key: own for key, own in points.items() if len(own) == max(map(len, points.values()))}
+                line(axes, places, [mean_of(whole.get(str(value), []), group.metric) for value in values], style)
             else:
                 style |= {"marker": "", "linestyle": "--"}  # in the legend too
             if (cell := mean_of(level, group.metric)).value is not None:
@@ -53,7 +55,7 @@ def sweep(group: Group) -> Iterator[Chart]:
 
     has_levels = any(value_of(result, x) is None for result in group.results)
     level = "all source images" if x == "head.shots" else f"no {name}"
-    remark = f"Level lines are runs with {level}." * has_levels
+    remark = f"Level lines are runs with {level}. " * has_levels + "A point is left out unless all its seeds finished."
     yield group.chart(f"{group.title} against {name}", line_panels(group.series, draw), remark)
 
 
