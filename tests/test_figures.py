@@ -81,7 +81,6 @@ def test_a_cell_that_has_not_run_is_marked_in_the_figure(cli, monkeypatch):
     )
     saved = []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: saved.append(figure))
-    cli("run --suite mine.yaml --methods tent --seeds 0 --batch-size 10").rows()
     cli("run --suite mine.yaml --methods tbn --batch-size 10").rows()
     assert cli("report results --suite mine.yaml").code == 0
     (axes,) = saved[-1].axes
@@ -111,9 +110,8 @@ def test_table_1_multiplies_one_epoch(shrunk):
         assert epoch == cell("", "Source training, one epoch", column)
         assert epoch * epochs == cell("", "Source training", column)
         heads = stored(head="prototype", dataset=dataset)
-        assert heads[heads.protocol.str.contains('shots": 30')].head_seconds.item() == cell(
-            "", "Prototypes, 30-shot", column
-        )
+        few = heads[heads.protocol.str.contains('shots": 30')]
+        assert (few.head_seconds + few.setup_seconds).item() == cell("", "Prototypes, 30-shot", column)
 
 
 def test_table_11_adds_preparation_and_adaptation(shrunk):

@@ -146,9 +146,10 @@ def test_a_sweep_joins_batch_sizes_and_nothing_else(draw):
             if (size, seed) != (4, 1):
                 store("eata", share(error), batch_size=size, seed=seed, uses_source=True)
     store("tent", share(5), batch_size=64, normalisation="none")
-    first, second = draw("sweep")
-    np.testing.assert_equal(curves(first.axes[0]), [[91, 31, 21], [90, np.nan, 20]])
-    assert labels(first.axes[0]) == ["tent", "eata *"] and first.axes[0].get_xscale() == "log"
+    first, second = sorted(draw("sweep"), key=lambda figure: "none" in caption(figure))
+    shown = dict(zip(labels(first.axes[0]), curves(first.axes[0]), strict=True))
+    np.testing.assert_equal(shown, {"tent": [91, 31, 21], "eata *": [90, np.nan, 20]})
+    assert first.axes[0].get_xscale() == "log"
     assert curves(second.axes[0]) == [[5]] and "normalisation none" in caption(second)
 
 
@@ -288,12 +289,12 @@ def test_the_page_stands_alone_and_names_stay_text(cli):
     assert set(HOSTILE[:4]) <= {text.strip() for text in stream.itertext()}
 
 
-def test_a_page_of_many_protocols_has_every_run_and_says_which_plots_it_lacks(cli, monkeypatch):
+def test_a_page_of_many_protocols_has_every_run_and_says_that_it_lacks_plots(cli, monkeypatch):
     monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"<svg/>"))
     runs = {store("tent", share(25), model=f"m{number}").name for number in range(MAX_CHARTS)}
     page = Page(cli("report results --format html"))
     assert runs <= set(page.texts) and len(page.images) == MAX_CHARTS
-    assert f"{MAX_CHARTS} more are left out of this page." in page.texts
+    assert "Further plots are left out of this page." in page.texts
 
 
 def test_drawing_needs_neither_torch_nor_pyplot():

@@ -66,7 +66,7 @@ class Chart:
         return contents
 
     def _figure(self) -> Figure:
-        lines = textwrap.wrap(self.text, 150)
+        lines = textwrap.wrap(self.text, 150, max_lines=30)
         columns = min(self.columns, len(self.panels))
         rows = -(-len(self.panels) // columns)
         figure = Figure((WIDTH, rows * self.height + 0.13 * len(lines) + 0.1), layout="constrained")

@@ -31,9 +31,9 @@ _KINDS: dict[str, tuple[Callable[[Group], Iterator[Chart]], str]] = {
 }
 
 
-def charts(report: Report) -> dict[Plot, list[Chart]]:
-    """The suite's own plots or, if it has none, those that the results allow. Nothing is drawn yet."""
-    return {plot: list(_charts(report, plot)) for plot in report.look.plot or _usual(report)}
+def charts(report: Report) -> dict[Plot, Iterator[Chart]]:
+    """The suite's own plots or, if it has none, those that the results allow."""
+    return {plot: _charts(report, plot) for plot in report.look.plot or _usual(report)}
 
 
 def _usual(report: Report) -> list[Plot]:
@@ -54,7 +54,7 @@ def _charts(report: Report, plot: Plot) -> Iterator[Chart]:
 
 
 def write_plots(report: Report, folder: Path) -> Iterator[Path]:
-    found = charts(report)
+    found = {plot: list(own) for plot, own in charts(report).items()}
     for plot in (plot for plot, own in found.items() if not own):
         absent = {*map(str.lower, plot.methods)} - {each.method.lower() for each in report.results if each.rows}
         need = f"results of {some(sorted(absent))}" if absent else _KINDS[plot.kind][1].format(x=plot.axis)

@@ -117,7 +117,7 @@ def cost(group: Group) -> Iterator[Chart]:
         cheapest_first = np.argsort(costs)
         front = sign * np.minimum.accumulate(sign * scores[cheapest_first])
         axes.step(costs[cheapest_first], front, where="post", color="#cccccc", linewidth=1)
-        axes.errorbar(costs, scores, np.nan_to_num(spreads), np.nan_to_num(cost_spreads), "none", GREY, 0.8)
+        axes.errorbar(costs, scores, *np.nan_to_num([spreads, cost_spreads]), "none", ecolor=GREY, elinewidth=0.8)
         entries = []
         for (series, *_), price, score in zip(drawn, costs, scores, strict=True):
             style = looks[series] | {"linestyle": "", "markersize": 7, "markeredgewidth": 1.3}

@@ -86,7 +86,8 @@ def _legs(result: Result) -> list[_Leg]:
 
 
 def _is_divisible(results: list[Result]) -> bool:
-    return all(predictions.read(result, result.rows[0]["position"], "prediction") for result in results)
+    """Whether each image's answer is stored, which it is not in segmentation."""
+    return all(each.rows[0]["miou"] is None and predictions.find(each, each.rows[0]["position"]) for each in results)
 
 
 def _edges(legs: list[_Leg], *, divisible: bool) -> tuple[np.ndarray, str]:
