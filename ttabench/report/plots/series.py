@@ -11,7 +11,7 @@ from ttabench.report.layouts import Sheet
 from ttabench.report.model import Cell
 from ttabench.report.plots.canvas import Chart, Panel
 from ttabench.report.plots.spec import Plot
-from ttabench.report.remarks import _options as option_remarks
+from ttabench.report.remarks import option_remarks
 from ttabench.report.result import Result, grouped
 from ttabench.report.spec import METRICS, Presentation
 from ttabench.report.table import GAPS, MARKS, marks, pooled
