@@ -85,8 +85,8 @@ class Timm:
         projects = network.num_classes == network.pretrained_cfg.get("num_classes") in _EMBEDDINGS
         if projects and re.search("clip|pe_core", f"{self.name} {network.pretrained_cfg.get('tag')}"):
             network.reset_classifier(0)
-        side = _resize(network, size) or height
-        return Normalised(network, *(self.statistics or (config["mean"], config["std"])), side)
+        mean, std = self.statistics or (config["mean"], config["std"])
+        return Normalised(network, mean, std, _resize(network, size) or height)
 
 
 def fingerprint(network: nn.Module) -> str:

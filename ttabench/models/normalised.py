@@ -33,6 +33,8 @@ def _channels(values: Tensor) -> str:
 class Normalised(nn.Sequential):
     """`network` behind its input normalisation. With a `size`, the data pipeline brings images to that side."""
 
+    network: nn.Module
+
     def __init__(
         self, network: nn.Module, mean: Sequence[float], std: Sequence[float], size: int | None = None
     ) -> None:
