@@ -18,7 +18,6 @@ import torch
 
 import ttabench
 from ttabench.cli.allocator import keep_freed_memory
-from ttabench.data import Images
 from ttabench.data.corruptions import HELD_OUT
 from ttabench.data.geometry import Geometry
 from ttabench.models.loading import load_model, model_name
@@ -39,11 +38,10 @@ class Listening(MemBN):
         return 0
 
 
-def batches(images: Images, size: int, random: np.random.Generator, device: str) -> Iterator[torch.Tensor]:
+def batches(pixels: torch.Tensor, size: int, random: np.random.Generator) -> Iterator[torch.Tensor]:
     """Drawn with replacement, so that a small set stands for an endless stream."""
     while True:
-        pixels = np.stack([images.read(index) for index in random.integers(len(images), size=size)])
-        yield Geometry().finish(torch.from_numpy(pixels).to(device))
+        yield Geometry().finish(pixels[random.integers(len(pixels), size=size)])
 
 
 def main() -> None:
@@ -52,6 +50,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--data-root", type=Path, required=True)
     parser.add_argument("--checkpoint", type=Path)
+    parser.add_argument("--samples", type=int, required=True, help="images of each corruption")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--steps", default="1:400,4:200,16:100,64:50,200:30", help="batch size:steps per corruption")
     parser.add_argument("--trials", type=int, default=5, help="for each of the 12 shifts")
@@ -60,10 +59,12 @@ def main() -> None:
     keep_freed_memory()
     dataset = DATASETS.load(given.dataset)(given.data_root)
     model, random = load_model(given.model, given.checkpoint, {}).to(given.device), np.random.default_rng(0)
-    domains, writer = [dataset.load(name, 5) for name in HELD_OUT], csv.writer(sys.stdout, lineterminator="\n")
+    sets = (dataset.load(name, 5).sample(given.samples) for name in HELD_OUT)
+    domains = [torch.tensor(np.stack(list(map(each.read, range(len(each)))))).to(given.device) for each in sets]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["model", "batch_size", "threshold", "steps", "false_resets", "shifts", "missed"])
     for size, steps in (map(int, pair.split(":")) for pair in given.steps.split(",")):
-        streams, steady, shifted = [batches(images, size, random, given.device) for images in domains], [], []
+        streams, steady, shifted = [batches(pixels, size, random) for pixels in domains], [], []
         for stream in streams:
             method: Any = ttabench.create(Listening, model)
             steady += [method(images) for images in islice(stream, steps)][11:]  # the test needs 11 entries

@@ -6,8 +6,8 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,7 +43,7 @@ WORKS = {
     "membn-4": Work(["membn"], "wrn40_2_cifar10", 4, 1000, 2, 1),
     "tent+membn-1": Work(["tent+membn"], "wrn40_2_cifar10", 1, 250, 2, 1),
     "tent+membn-4": Work(["tent+membn"], "wrn40_2_cifar10", 4, 500, 2, 1),
-    "sweep": Work(["tent", "eta", "roid", "sar"], "wrn40_2_cifar10", 100, 200, 1, 3, {}, [1e-3, 1e-4, 1e-5], (0, 1)),
+    "sweep": Work(["tent", "eta", "roid", "sar"], "wrn40_2_cifar10", 100, 100, 2, 3, {}, [1e-3, 1e-4, 1e-5], (0, 1)),
 }
 
 
@@ -59,58 +59,48 @@ def timed(command: list[object], **variables: str) -> tuple[float, float, str]:
     return time.perf_counter() - began, usage.ru_maxrss / 1000, output
 
 
-def race(work: Work, given: argparse.Namespace) -> str:
-    is_cifar = "cifar" in work.model
-    flags = [
-        "--suite",
-        "cifar10c" if is_cifar else "imagenetc",
-        "--data-root",
-        given.data_root,
-        "--device",
-        given.device,
-    ]
+def race(work: Work, given: argparse.Namespace) -> Iterator[list[str]]:
+    """A row of the table for each of ttabench's sets of flags."""
+    flags, theirs = shared_flags(work, given), None
+    options = work.options | ({"lr": ",".join(map(str, work.rates))} if work.rates else {})
+    chosen = ["--methods", ",".join(work.methods), "--seeds", ",".join(map(str, work.seeds))]
+    chosen += [f"--set={method}.{name}={value}" for method in work.methods for name, value in options.items()]
+    for extra in given.flags or [""]:
+        with TemporaryDirectory() as scratch:
+            command = [sys.executable, "-m", "ttabench", "run", *flags, *chosen, *extra.split(), "--out", scratch]
+            seconds, megabytes, _ = timed(command, TTABENCH_CACHE=f"{scratch}/cache")
+            rows = pd.concat(map(pd.read_csv, Path(scratch).rglob("results.csv")))
+        theirs = pd.DataFrame(peer_runs(rows, flags, given.peer)) if theirs is None else theirs
+        adapted, peers = (each[each["method"] != "source"] for each in (rows, theirs))
+        ends = pd.to_datetime(adapted["finished"]).groupby(adapted["run"])
+        images = adapted[adapted["position"] > 0]["samples"].sum()
+        rates = images / (ends.max() - ends.min()).sum().total_seconds(), images / peers["seconds"].sum()
+        yield [
+            f"`{','.join(work.methods)}`, {work.model}, batch {work.batch_size} {extra}".strip(),
+            f"{seconds:.0f} / {theirs['whole'].sum():.0f}",
+            f"{theirs['whole'].sum() / seconds:.1f} ({work.target:g})",
+            f"{rates[0]:,.1f} / {rates[1]:,.1f}",
+            f"{rates[0] / rates[1]:.1f}",
+            f"{megabytes:,.0f} / {theirs['peak'].max():,.0f}",
+            f"{adapted['error'].mean():.1f} / {peers['error'].mean():.1f}",
+        ]
+
+
+def shared_flags(work: Work, given: argparse.Namespace) -> list[object]:
+    flags = ["--suite", "cifar10c"] if "cifar" in work.model else ["--suite", "imagenetc", "--source", given.source]
+    flags += ["--data-root", given.data_root, "--domains", ",".join(CORRUPTIONS[: given.domains or work.domains])]
     flags += ["--model", work.model, "--batch-size", work.batch_size, "--samples", given.samples or work.samples]
-    flags += [
-        "--domains",
-        ",".join(CORRUPTIONS[: given.domains or work.domains]),
-        *["--source", given.source] * (not is_cifar),
-    ]
     if given.checkpoints and (checkpoint := given.checkpoints / f"{work.model}.pt").exists():
         flags += ["--checkpoint", checkpoint]
-    options = work.options | ({"lr": ",".join(map(str, work.rates))} if work.rates else {})
-    sets = [f"--set={method}.{name}={value}" for method in work.methods for name, value in options.items()]
-    chosen = [
-        "--methods",
-        ",".join(work.methods),
-        "--seeds",
-        ",".join(map(str, work.seeds)),
-        *sets,
-        *given.flags.split(),
-    ]
-    with TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "ttabench", "run", *flags, *chosen, "--out", Path(scratch, "results")]
-        seconds, megabytes, _ = timed(command, TTABENCH_CACHE=str(Path(scratch, "cache")))
-        ended, rows = time.time(), pd.concat(map(pd.read_csv, Path(scratch, "results").rglob("results.csv")))
-    first = rows.sort_values("finished").iloc[0]
-    started = ended - datetime.fromisoformat(first["finished"]).timestamp() + first["seconds"]
+    return [*flags, "--device", given.device]
 
-    peer = [
-        (
-            method,
-            *timed(
-                [sys.executable, Path(__file__).with_name("peer.py"), given.peer, name, chosen, *flags, "--seeds", seed]
-            ),
-        )
-        for method, chosen, seed in rows[["method", "options", "seed"]].drop_duplicates().itertuples(index=False)
-        for name in [_PEERS_NEAREST.get(method, method)]
-    ]
-    theirs = pd.DataFrame([{"method": m, "whole": s, "peak": mb, **json.loads(out)} for m, s, mb, out in peer])
-    errors = (each[each["method"] != "source"]["error"].mean() for each in (rows, theirs))
-    return (
-        f"{seconds:.0f} | {theirs['whole'].sum():.0f} | {theirs['whole'].sum() / seconds:.1f} | {work.target:g} | "
-        f"{theirs['seconds'].sum() / started:.1f} | {megabytes:,.0f} / {theirs['peak'].max():,.0f} | "
-        + " / ".join(f"{error:.1f}" for error in errors)
-    )
+
+def peer_runs(rows: pd.DataFrame, flags: list[object], peer: str) -> Iterator[dict[str, object]]:
+    """One process for each of ttabench's runs, with the same options."""
+    script = [sys.executable, Path(__file__).with_name("peer.py"), peer]
+    for method, options, seed in rows[["method", "options", "seed"]].drop_duplicates().itertuples(index=False):
+        seconds, megabytes, out = timed([*script, _PEERS_NEAREST.get(method, method), options, *flags, "--seeds", seed])
+        yield {"method": method, "whole": seconds, "peak": megabytes, **json.loads(out)}
 
 
 def main() -> None:
@@ -123,11 +113,13 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--samples", type=int, help="in place of each work's own, which suits two cores")
     parser.add_argument("--domains", type=int, help="likewise")
-    parser.add_argument("--flags", default="", help="for ttabench alone, such as '--precision bf16 --compile'")
+    parser.add_argument("--flags", action="append", help="for ttabench alone, as --flags='--precision bf16'")
     given = parser.parse_args()
-    print("| Work | Seconds | Peer's | Ratio | Target | Once started | Peak MB, ours / peer's | Error, ours / peer's |")
+    print("Pairs are ttabench / the peer. Rates are of the adapting methods, from the second domain on.\n")
+    print("| Work | Seconds | Ratio (target) | Images/s | Ratio | Peak MB | Error |\n|---|" + "--:|" * 6)
     for name in given.works.split(","):
-        print(f"| {name} | {race(WORKS[name], given)} |", flush=True)
+        for row in race(WORKS[name], given):
+            print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

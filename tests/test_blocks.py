@@ -13,6 +13,8 @@ from torch import nn
 
 import ttabench
 from ttabench import blocks
+from ttabench.blocks.augmentations import _blur
+from ttabench.blocks.colours import jitter
 from ttabench.testing import miniatures
 
 PIPELINES = ["cotta", "roid", "augmix", "adacontrast"]
@@ -136,3 +138,20 @@ def test_set_up_is_done_once_and_the_cache_changes_nothing(name, options, change
     assert torch.equal(cold, warm) and warm_passes < cold_passes and any(Path("cache/setups").iterdir())
     changed, changed_passes = run(**change)
     assert not torch.equal(changed, cold) and changed_passes > warm_passes
+
+
+@pytest.mark.parametrize("name", ["brightness", "contrast", "saturation", "hue", "gamma"])
+def test_each_image_is_jittered_as_torchvision_would(name, monkeypatch):
+    images = torch.rand(4, 3, 9, 9, generator=torch.Generator().manual_seed(0))
+    images[0, :, 0] = images[0, :1, 0].clone()  # grey pixels have no hue
+    amounts = torch.tensor([-0.4, -0.05, 0.1, 0.5])
+    monkeypatch.setattr("ttabench.blocks.colours.per_image", lambda *_: amounts.view(-1, 1, 1, 1))
+    adjust = getattr(T, f"adjust_{name}")
+    expected = [adjust(image, float(amount) + (name != "hue")) for image, amount in zip(images, amounts, strict=True)]
+    torch.testing.assert_close(jitter(images, each=True, **{name: 0.5}), torch.stack(expected))
+
+
+def test_each_image_is_blurred_as_torchvision_would():
+    images, sigmas = torch.rand(2, 3, 9, 12, generator=torch.Generator().manual_seed(0)), torch.tensor([0.3, 2])
+    expected = [T.gaussian_blur(image, 7, float(sigma)) for image, sigma in zip(images, sigmas, strict=True)]
+    torch.testing.assert_close(_blur(images, sigmas.view(-1, 1, 1, 1), 3), torch.stack(expected))

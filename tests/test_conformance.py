@@ -53,10 +53,8 @@ def first_fit(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_no_tensor_is_made_on_the_default_device(name, monkeypatch):
+def test_no_tensor_is_made_on_the_default_device(name):
     """On a GPU, such a tensor would be on the CPU. The meta device plays the wrong one here."""
-    # This one makes a constant on the default device and then moves it, which only the meta device cannot do.
-    monkeypatch.setattr("torchvision.transforms.v2.functional.adjust_hue", lambda images, _: images)
     batches, results = miniatures.images(24, seed=1).split(2), []
     for device in ("cpu", "meta"):
         method = first_fit(name)

@@ -93,7 +93,7 @@ def test_unseen_freezes_a_minimal_plugin_and_refuses_one_that_learns_through_a_c
 
         def __call__(self, images):
             self.steps += 1
-            return torch.eye(10)[self.steps].expand(len(images), -1)
+            return 5 * torch.eye(10)[self.steps].expand(len(images), -1)
 
     class Leaking(Counting):
         def __init__(self, model):
@@ -110,3 +110,15 @@ def test_unseen_freezes_a_minimal_plugin_and_refuses_one_that_learns_through_a_c
     assert np.array_equal(answers, [[1, 2], [3, 3], [3, 3]])
     with pytest.raises(ttabench.RunsFailed, match="predict"):
         ttabench.run(methods=[Leaking], **flags)
+
+
+def test_a_method_that_returns_probabilities_is_scored_like_its_logits():
+    class Soft:
+        def __init__(self, model):
+            self.model = model
+
+        def __call__(self, images):
+            return self.model(images).softmax(1)
+
+    source, soft = ttabench.run(methods=[Soft], domains="snow", samples=100)["ece"]
+    assert soft == pytest.approx(source, abs=1e-3)

@@ -55,6 +55,8 @@ class Registry:
             return _from_file(Path(reference[1]).expanduser(), reference[2])
         if name.endswith(".py"):
             raise InputError(f"Say which {self.kind} in that file you mean: {name}:NAME.")
+        if Path(f"{name}.py").is_file() and name.lower() not in self.entries():
+            raise InputError(f"Unknown {self.kind} {name!r}. For one in {name}.py, write ./{name}.py:NAME.")
         entry = self.entry(name)
         with blame(f"The {self.kind} {entry.name!r} ({entry.origin}) is broken"):
             return entry.load()

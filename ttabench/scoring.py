@@ -69,7 +69,9 @@ class ImageScore(Score):
 
     def _book(self, here: slice, *measured: Tensor) -> None:
         (logits,) = measured
-        log_probabilities = logits.log_softmax(1)
+        # A method that returns probabilities would otherwise look far less sure than it is.
+        are_probabilities = (logits.amin(1) >= 0) & ((logits.sum(1) - 1).abs() < 1e-4)
+        log_probabilities = torch.where(are_probabilities[:, None], logits.log(), logits.log_softmax(1))
         self.prediction[here] = logits.argmax(1)
         self.confidence[here] = log_probabilities.amax(1).exp()
         self.entropy[here] = torch.special.entr(log_probabilities.exp()).sum(1)

@@ -6,11 +6,11 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-import torchvision.transforms.v2.functional as T
 from torch import Tensor
 
 from ttabench.blocks.augmix import augmix
-from ttabench.blocks.draws import shuffled, uniform
+from ttabench.blocks.colours import grey, jitter, on_some
+from ttabench.blocks.draws import per_image, uniform
 
 
 def augment(name: str, images: Tensor, view: int = 1) -> Tensor:
@@ -39,61 +39,64 @@ def warp(images: Tensor, *, soft: bool = True) -> Tensor:
     )
     images = F.grid_sample(padded, 2 * grid.expand(len(images), -1, -1, -1), align_corners=False)
     if soft:
-        images = T.gaussian_blur(images, [5, 5], [uniform(0.001, 0.5)] * 2)[..., margin:-margin, margin:-margin]
-    return _maybe_mirror(images)
+        images = _blur(images, images.new_full((1, 1, 1, 1), uniform(0.001, 0.5)), margin)[..., margin:-margin, margin:-margin]
+    return _mirror(images) if uniform() < 0.5 else images
 
 
 def colour_shift(images: Tensor) -> Tensor:
     """For each image: colour jitter, then inversion and greyscale, each at even odds."""
-
-    def shift(image: Tensor) -> Tensor:
-        image = _jitter(image, brightness=0.4, contrast=0.4, saturation=0.4, hue=0.1)
-        image = 1 - image if uniform() < 0.5 else image
-        return T.rgb_to_grayscale(image, 3) if uniform() < 0.5 else image
-
-    return _each(shift, images)
+    images = _at_odds(0.5, lambda some: 1 - some, _jitter_each(images))
+    return _at_odds(0.5, _greyscale, images)
 
 
 def _cotta(images: Tensor, *, soft: bool = True) -> Tensor:
     """One draw for the whole batch, but for the noise."""
-    images = _jitter(images.clamp(0, 1), brightness=0.4, contrast=0.3, saturation=0.5, hue=0.06, gamma=0.3)
+    images = jitter(images.clamp(0, 1), each=False, brightness=0.4, contrast=0.3, saturation=0.5, hue=0.06, gamma=0.3)
     images = warp(images, soft=soft)
-    return (images + 0.005 * torch.randn_like(images) if soft else images).clamp(0, 1)
+    return (images.add(torch.randn_like(images), alpha=0.005) if soft else images).clamp(0, 1)
 
 
-def _strong(image: Tensor) -> Tensor:
-    if uniform() < 0.8:
-        image = _jitter(image, brightness=0.4, contrast=0.4, saturation=0.4, hue=0.1)
-    if uniform() < 0.2:
-        image = T.rgb_to_grayscale(image, 3)
-    if uniform() < 0.5:
-        sigma = uniform(0.1, 2)
-        taps = 2 * min(int(3 * sigma) + 1, min(image.shape[-2:]) - 1) + 1
-        image = T.gaussian_blur(image, [taps, taps], [sigma, sigma]).clamp(0, 1)
-    return _maybe_mirror(image)
+def _strong(images: Tensor) -> Tensor:
+    images = _at_odds(0.2, _greyscale, _at_odds(0.8, _jitter_each, images))
+    reach = min(6, min(images.shape[-2:]) - 1)
+    images = _at_odds(0.5, lambda some: _blur(some, per_image(some, len(some), 0.1, 2), reach).clamp(0, 1), images)
+    return _at_odds(0.5, _mirror, images)
 
 
-def _jitter(images: Tensor, **strengths: float) -> Tensor:
-    """The adjustments in a random order, each by up to its strength."""
-    for name in shuffled(list(strengths)):
-        amount = uniform(-strengths[name], strengths[name]) + (name != "hue")
-        images = getattr(T, f"adjust_{name}")(images.clamp(1e-8, 1) if name == "gamma" else images, amount)
+def _blur(images: Tensor, sigmas: Tensor, reach: int) -> Tensor:
+    """Gaussian, with one sigma for all images or one for each, and mirrored edges."""
+    offsets = torch.arange(-reach, reach + 1, dtype=images.dtype, device=images.device)
+    taps = (-(offsets / sigmas).square() / 2).softmax(-1).to(images)
+    images = F.pad(images, [reach] * 4, "reflect")
+    for axis in (2, 3):
+        shifted = images.unfold(axis, images.shape[axis] - 2 * reach, 1).movedim(axis, 0).movedim(-1, axis + 1)
+        images = shifted[0] * taps[..., :1]
+        for copy, tap in zip(shifted[1:], taps[..., 1:].split(1, -1), strict=True):
+            images.addcmul_(copy, tap)
     return images
 
 
-def _maybe_mirror(images: Tensor) -> Tensor:
-    return images.flip(-1) if uniform() < 0.5 else images
+def _jitter_each(images: Tensor) -> Tensor:
+    return jitter(images, each=True, brightness=0.4, contrast=0.4, saturation=0.4, hue=0.1)
 
 
-def _each(transform: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
-    return torch.stack([transform(image) for image in images])
+def _greyscale(images: Tensor) -> Tensor:
+    return grey(images).expand_as(images)
+
+
+def _mirror(images: Tensor) -> Tensor:
+    return images.flip(-1)
+
+
+def _at_odds(odds: float, change: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+    return on_some(torch.rand(len(images), device="cpu") < odds, change, images)
 
 
 _PIPELINES: dict[str, Callable[[Tensor], Tensor]] = {
-    "flip": lambda images: images.flip(-1),
+    "flip": _mirror,
     "cotta": _cotta,
     "roid": partial(_cotta, soft=False),
-    "augmix": partial(_each, augmix),
-    "adacontrast": partial(_each, _strong),
-    "adacontrast_weak": partial(_each, _maybe_mirror),
+    "augmix": augmix,
+    "adacontrast": _strong,
+    "adacontrast_weak": partial(_at_odds, 0.5, _mirror),
 }

@@ -1,4 +1,4 @@
-"""Random scalars. They come from torch's CPU generator, so `torch.manual_seed` fixes them and no device waits."""
+"""Random numbers. They come from torch's CPU generator, so `torch.manual_seed` fixes them and no device waits."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -18,8 +18,9 @@ def pick(items: Sequence[Item]) -> Item:
     return items[int(uniform(0, len(items)))]
 
 
-def shuffled(items: Sequence[Item]) -> list[Item]:
-    return sorted(items, key=lambda _: uniform())
+def per_image(images: Tensor, count: int, low: float, high: float) -> Tensor:
+    """Uniform numbers [count, 1, 1, 1], on the images' device."""
+    return torch.empty(count, 1, 1, 1, device="cpu").uniform_(low, high).to(images, non_blocking=True)
 
 
 def initial_random(init_seed: int | None) -> np.random.RandomState:
