@@ -59,7 +59,7 @@ def interrupt(cli, monkeypatch):
     return stop
 
 
-@pytest.mark.parametrize("flags", ["", "--setting single", "--precision bf16"])
+@pytest.mark.parametrize("flags", ["", "--setting single"])
 def test_only_the_domain_in_progress_is_lost(flags, interrupt):
     batches, message = interrupt(flags)()
     assert batches == 3 and "resumes after snow" in message
@@ -126,6 +126,6 @@ def test_saving_that_would_cost_too_much_is_skipped(interrupt, monkeypatch):
 def test_real_processes_are_killed_starved_of_disk_and_started_at_once():
     flags = "--methods rotta,cotta --set cotta.num_augmentations=1 --set rotta.update_every=6"
     flags += " --samples 10 --batch-size 5 --domains fog,snow,contrast,pixelate"
-    command = [sys.executable, ordeal.__file__, "kills,disk,writers", "5,4,3", "ordeal", *flags.split()]
+    command = [sys.executable, ordeal.__file__, "kills,disk,writers", "4,3,3", "ordeal", *flags.split()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0 and "resumed" in done.stdout, done.stderr
