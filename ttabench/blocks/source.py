@@ -13,6 +13,7 @@ from torch.utils.data import Dataset
 from ttabench.cache import cached
 from ttabench.data.loading import SourceData
 from ttabench.data.prefetch import prefetched
+from ttabench.gauges import Passes, counting
 from ttabench.identity import code_digest, model_digest, plugin_digest, tensor_digest
 from ttabench.seeding import generator
 from ttabench.storage import digest
@@ -83,7 +84,7 @@ def cached_setup(
     like = next(model.parameters())
 
     def serialised() -> bytes:
-        with torch.random.fork_rng([like.device] if like.is_cuda else []), torch.enable_grad():
+        with torch.random.fork_rng([like.device] if like.is_cuda else []), torch.enable_grad(), counting(Passes()):
             torch.default_generator.manual_seed(0)
             if like.is_cuda:
                 torch.cuda.default_generators[like.device.index].manual_seed(0)

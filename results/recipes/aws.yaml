@@ -1,0 +1,18 @@
+format: 1
+description: AWS's claims, with DINO ViT-S/16, 30-shot prototypes, and the paper's rates for DINO on CIFAR-10-C.
+dataset: cifar10c
+model: timm:vit_small_patch16_224.dino
+head: prototype
+samples: 1000
+batch_size: 16
+seeds: [0, 1, 2]
+precision: tf32
+methods: aws
+options: {head.shots: 30, tent.lr: 1e-4 per 64, sar.lr: 1e-4 per 64, aws.lr: 1e-5 per 64}
+parts:
+  - methods: [tent, sar, aws]
+  - {label: aws variant=paper, options: {aws.variant: paper}}
+  - {label: aws without CL, options: {aws.cl_weight: 0}}
+  - {label: aws without KD, options: {aws.kd_weight: 0}}
+  - {label: aws without ML, options: {aws.ml_weight: 0}}
+report: {title: AWS with DINO}
