@@ -102,6 +102,7 @@ def test_a_headless_timm_model_needs_prototypes(cli):
     [
         ("vit_small_patch14_dinov2.lvd142m", 224),
         ("vit_xsmall_patch16_clip_224.tinyclip_yfcc15m", 224),
+        ("vit_base_patch16_224.mae", 224),
         ("test_vit", 160),
     ],
 )

@@ -50,7 +50,8 @@ def test_note_ends_with_each_image_once_or_a_refusal(labels, seed, concentration
         assert sorted(order) == list(range(len(labels))) and len(labels) >= 10 * len(set(labels))
 
 
-def test_note_gives_up_where_a_split_is_possible_but_hopeless():
+def test_note_gives_up_where_a_split_is_possible_but_hopeless(monkeypatch):
+    monkeypatch.setattr(samplers, "_MOST_DRAWS", 5000)
     with pytest.raises(InputError, match="no such split of 1,000 images"):
         samplers.note(np.arange(100).repeat(10), np.random.default_rng(0))
 

@@ -50,9 +50,7 @@ class Timm:
         try:
             network = timm.create_model(self.name, pretrained=True)
         except LocalEntryNotFoundError:
-            raise Absent(
-                f"its weights, {self.name}, are not cached, and could not be had from huggingface.co."
-            ) from None
+            raise Absent(f"{self.name} is not cached, and could not be had from huggingface.co.") from None
         if self.pin and (found := fingerprint(network)) != self.pin:
             raise InputError(
                 f"the weights behind timm:{self.name} have changed: their fingerprint is {found}, not {self.pin}. "
@@ -61,18 +59,15 @@ class Timm:
         return network
 
     def _from_file(self, path: Path, size: int | None) -> nn.Module:
-        with torch.device("meta"):
-            usual = timm.create_model(self.name)
-        weights = unprefixed(read_weights(path))
+        weights, network = unprefixed(read_weights(path)), timm.create_model(self.name, num_classes=self.classes)
         # A fine-tuned checkpoint has its own number of classes, and a self-supervised one has none.
-        classes = len(weights.get(f"{usual.pretrained_cfg.get('classifier', 'head')}.weight", ()))
-        network = timm.create_model(self.name, num_classes=classes)
-        if classes == usual.num_classes == 0:
+        classes = len(weights.get(f"{network.pretrained_cfg.get('classifier', 'head')}.weight", ()))
+        if classes != network.num_classes:
+            network = timm.create_model(self.name, num_classes=classes)
+        elif not classes:
             weights = _encoder(weights)
-        if (
-            "pos_embed" in weights
-            and weights["pos_embed"].shape != network.state_dict().get("pos_embed", torch.empty(0)).shape
-        ):
+        ours, theirs = network.state_dict().get("pos_embed"), weights.get("pos_embed")
+        if ours is not None and theirs is not None and ours.shape != theirs.shape:
             _resize(network, size)  # the file may be for that size already
         load_weights(network, weights, path)
         return network

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,24 +18,14 @@ from ttabench.seeding import seed_everything
 
 def load_model(model: str | nn.Module, checkpoint: Path | None, given: Mapping[str, Any]) -> nn.Module:
     """A model by name, `timm:NAME` or `FILE.py:FUNCTION`, or a copy of a module, in float32 and eval mode."""
-    return model_loader(model, checkpoint, given)()
-
-
-def model_loader(model: str | nn.Module, checkpoint: Path | None, given: Mapping[str, Any]) -> Callable[[], nn.Module]:
-    """What loads the model. A wrong name or option is refused before that."""
     function, declared = _function(model), model_options(model)
-    with blame(culprit := f"The model {model_name(model)}"):
+    with blame(f"The model {model_name(model)}"):
         values = options.resolve(declared, given, "model")
-        keywords = {name: values.pop(name) for name in options.declared(function, positional=0)}
-        blueprint = function(**keywords) if _gives_blueprint(function) else None
-
-    def load() -> nn.Module:
+        own = {name: values.pop(name) for name in options.declared(function, positional=0)}
         seed_everything(0)  # any weights that it leaves random are then the same each time
-        with blame(culprit):
-            module = make(blueprint, checkpoint, **values) if blueprint else _call(function, checkpoint, keywords)
-        return module.cpu().float().eval()
-
-    return load
+        is_named = _gives_blueprint(function)
+        module = make(function(**own), checkpoint, **values) if is_named else _call(function, checkpoint, own)
+    return module.cpu().float().eval()
 
 
 def model_options(model: str | nn.Module) -> dict[str, options.Option]:

@@ -77,13 +77,9 @@ def _own_key(key: str, cell: Cell) -> str:
 def _protocol(cell: Cell, planner: Planner) -> Suite:
     leaf = cell.suite
     owners = {"data": leaf.dataset, "model": cell.model, "setting": cell.setting}
-    scoped = {
-        f"{scope}.{name}": value
-        for scope in SCOPES
-        for name, value in (
-            planner.chosen(cell, scope, owners[scope]) if scope in owners else cell.scope(scope)
-        ).items()
-    }
+    given = {scope: cell.scope(scope) for scope in SCOPES}
+    given |= {scope: planner.chosen(cell, scope, owner) for scope, owner in owners.items()}
+    scoped = {f"{scope}.{name}": value for scope, values in given.items() for name, value in values.items()}
     stream = {"setting": [cell.setting], "severity": [cell.severity] if cell.severity else []}
     return _with_options(replace(leaf, options={}, overrides={}), scoped, batch_size=[cell.batch_size], **stream)
 
