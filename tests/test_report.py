@@ -56,6 +56,7 @@ def test_the_best_is_bold_in_a_terminal(report, monkeypatch):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
         CLEAN.replace("tent,fog", "Tent,FOG"),
+        CLEAN.replace("error", "Error (%)").replace("20.5", "20.5 %") + "tent,Average,26\n",
         "Our results,,\n,,\n" + CLEAN.replace("method,domain,error", "Method,Domain,ERROR") + ",,\n",
     ],
 )
@@ -71,6 +72,7 @@ def test_files_as_spreadsheets_save_them(text, report):
         (CLEAN + "aws,fog,low\n", ["line 6", "'low'"]),
         (CLEAN + "aws,fog,120\n", ["line 6", "not a percentage"]),
         (CLEAN + "aws,fog,12,5\n", ["line 6", "more cells"]),
+        ("method;domain;samples;error\ntent;fog;5.000;1,5\n", ["line 2", "5 or 5000"]),
         (CLEAN + "tent,fog,3\n", ["2 different errors", "seed"]),
         ("format,run,method,domain,error\n2,a,tent,fog,1\n", ["format 2"]),
     ],

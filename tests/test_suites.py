@@ -78,6 +78,10 @@ def test_a_suite_as_windows_saves_it(encoding, cli):
         (f"{BASE}seeds: &a [1]\nseverity: *a", ["line 5 has an alias"]),
         (f"{BASE}seeds: !!python/object/apply:os.mkdir [results]", ["whole number"]),
         (f"{BASE}seeds: {list(range(400))}\nbatch_size: {list(range(1, 400))}", ["the limit is 100,000"]),
+        (
+            f"{BASE}model: {list(range(500))}\noptions: {dict.fromkeys((f'a.{n}' for n in range(500)), 1)}",
+            ["200,000 keys"],
+        ),
         ("include: s.yaml", ["loop"]),
         ("format: 2", ["format 2"]),
         ("model: digits_cnn", ["names no dataset"]),
@@ -179,8 +183,34 @@ def test_includes_that_multiply_are_refused_quickly(cli):
 
 
 KEYS = st.sampled_from(
-    "include parts where options report dataset model methods seeds samples label layout names quirks show plot "
-    "tent tent.lr head.shots digits_cnn demo 1 1e-3 -1 null a,b".split()
+    [
+        "include",
+        "parts",
+        "where",
+        "options",
+        "report",
+        "dataset",
+        "model",
+        "methods",
+        "seeds",
+        "samples",
+        "label",
+        "layout",
+        "names",
+        "quirks",
+        "show",
+        "plot",
+        "tent",
+        "tent.lr",
+        "head.shots",
+        "digits_cnn",
+        "demo",
+        "1",
+        "1e-3",
+        "-1",
+        "null",
+        "a,b",
+    ]
 ) | st.text(max_size=4)
 TREES = st.recursive(KEYS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3))
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -142,15 +142,14 @@ def local_key(key: str, method: Any) -> str:
 
 def _reaching(leaf: Suite, method: Any) -> Options:
     """The options for this method. The user's beat the suite's; in each, `tent+membn.lr` beats `tent.lr`."""
-    name, found = method_name(method), {}
+    name = method_name(method)
+    found: dict[str, dict[str, tuple[str, list[Any]]]] = {}  # by option and owner
     for layer in (leaf.options, leaf.overrides):
         owners = {key: owner for key in layer if not _is_scoped(key) and (owner := _owner(key, name)) is not None}
         for key in sorted(owners, key=lambda key: _without_folders(key).lower().startswith(f"{name.lower()}.")):
-            owner, option = owners[key], _option(key)
-            for rival in [each for each in found if each[1] == option and (each[0] == owner or "" in (each[0], owner))]:
-                del found[rival]
-            found[owner, option] = key, layer[key]
-    return dict(found.values())
+            others = {owner: given for owner, given in found.get(_option(key), {}).items() if owner and owners[key]}
+            found[_option(key)] = others | {owners[key]: (key, layer[key])}
+    return dict(given for own in found.values() for given in own.values())
 
 
 def _owner(key: str, method: str) -> str | None:

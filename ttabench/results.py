@@ -141,6 +141,8 @@ def _checked(row: Row) -> Row:
 
 
 def _number(text: str, column: str) -> float | None:
+    if column in _COUNTS and re.fullmatch(r"[1-9]\d{0,2}\.000", text):
+        raise InputError(f"the {column} {text!r} may be {text[:-4]} or {text[:-4]}000. Write it without a point.")
     try:
         value = float(text) if text else math.nan
     except ValueError:

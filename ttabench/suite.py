@@ -12,7 +12,7 @@ from ttabench.report.spec import Presentation
 from ttabench.suite_file import Layer, Options, is_file_name, read_suite, typed_settings
 from ttabench.suite_file import split_list as split_list
 
-MAX_LEAVES = 10_000
+MAX_ENTRIES = 200_000  # over all datasets, models and parts
 SCOPES = ("data", "images", "model", "head", "setting")  # whose options there are; any other scope is a method
 # A flag that gives one of these another value changes the experiment. One that picks from a list does not.
 _FIXED = ("data", "domains", "samples", "checkpoint", "head", "precision")
@@ -120,14 +120,18 @@ def _identity(item: Any) -> Any:
 
 def _merged(layers: Iterable[Layer]) -> dict[str, Any]:
     """Later keys replace earlier ones, but options merge, and so do a report's keys, whose sentences add up."""
-    total: dict[str, Any] = {"options": {}, "origins": {}, "report": {}}
+    total: dict[str, Any] = {}
+    merged: dict[str, Any] = {"options": {}, "origins": {}, "report": {}}
+    gathered: dict[str, dict[str, Any]] = {"names": {}, "quirks": {}, "notes": {}}
     for layer in layers:
-        old, new = total["report"], layer.settings.get("report", {})
-        sentences = {key: _unique(old[key] + new[key]) for key in _SENTENCES if key in old and key in new}
-        report = old | new | sentences | {"names": old.get("names", {}) | new.get("names", {})}
-        merged = {key: total[key] | layer.settings.get(key, {}) for key in ("options", "origins")}
-        total |= layer.settings | merged | {"report": report}
-    return total
+        total |= layer.settings
+        for key, own in merged.items():
+            own |= layer.settings.get(key, {})
+        for key, own in gathered.items():
+            given = layer.settings.get("report", {}).get(key, {})
+            own |= given if key == "names" else dict.fromkeys(given)
+    merged["report"] |= {key: own if key == "names" else list(own) for key, own in gathered.items()}
+    return total | merged
 
 
 class _Expansion:
@@ -139,11 +143,13 @@ class _Expansion:
     def __init__(self, name: str, parts: list[list[Layer]], given: dict[str, Any]) -> None:
         self.name, self.given = name, given
         self.written: list[tuple[Suite, list[Layer]]] = []
+        entries = 0
         for layers in parts:
+            size = sum(1 + len(layer.settings["origins"]) for layer in layers)
             for leaf in self._split(layers):
                 self.written.append((leaf, layers))
-                if len(self.written) > MAX_LEAVES:
-                    raise InputError(f"The suite {name} has more than {MAX_LEAVES:,} parts, by dataset and model.")
+                if (entries := entries + size) > MAX_ENTRIES:
+                    raise InputError(f"The suite {name} expands to more than {MAX_ENTRIES:,} keys and options.")
         self.own = {
             key: {_identity(item) for leaf, _ in self.written for item in _listed(getattr(leaf, key))}
             for key in ("dataset", "model", "methods")

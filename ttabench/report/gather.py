@@ -17,6 +17,7 @@ from ttabench.suite import SCOPES, Suite
 
 _RUN = itemgetter("run", "method", "options", "seed", *PROTOCOL)
 _SLOT = itemgetter("position", "round", "domain", "severity")
+_SUMMARIES = ("mean", "average", "avg", "avg.")
 
 
 def stored_results(files: Iterable[Path]) -> list[Result]:
@@ -37,6 +38,8 @@ def _result(file: Path, rows: list[Record]) -> Result:
                 "Tell them apart with a column such as seed, severity, model or options."
             )
     rows = sorted(slots.values(), key=lambda row: row["position"] or 0)
+    if not rows[0]["format"]:  # someone's own mean is no further domain
+        rows = [row for row in rows if row["domain"].lower() not in _SUMMARIES] or rows
     first, folder = rows[0], file.parent if rows[0]["run"] else None
     gap = _gap(folder) if len(rows) < (first["rows"] or 0) else ""
     return Result(first, rows, folder, gap, max(row["finished"] for row in rows), selection=first["selection"])
