@@ -241,3 +241,11 @@ def test_the_docs_map_every_table_and_figure():
     assert not [
         entry.name for (entry,) in SUITES.entries().values() if "/" in entry.name and f"`{entry.name}`" not in page
     ]
+
+
+def test_runs_of_an_earlier_version_of_a_suite_are_no_reproduction(cli):
+    fabricate("membn/tableS11")
+    (manifest,) = Path("results/suites").iterdir()
+    manifest.write_text(manifest.read_text().replace('"severity": 5', '"severity": 4'))
+    ours, theirs = report(cli, "membn/tableS11")
+    assert "another version of the suite" in caption(ours) and {kind for kind, *_ in theirs} == {"published"}

@@ -241,6 +241,7 @@ def test_costs_are_per_image(report):
     rows = [("t", "a", 1, 2, 30, 1, 100, 1, 1), ("t", "b", 1, 4, 10, 5, 200, 1, 0)]
     text = sheet("method,domain,error,ece,samples,ms_per_image,peak_mb,forwards,backwards", *rows)
     assert shown(report, text, "--show ece,cost")[0][1][5:] == ["3.0", "2.00", "200", "1.0", "0.8"]
+    report(text, "table --metric miou").refused("no miou")
     report(text, "table --show tim").refused("Did you mean 'time'")
 
 

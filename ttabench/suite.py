@@ -58,6 +58,11 @@ class Suite:
         """The plain suites that make up this one, each with one dataset and one model. Only they decide what runs."""
         return self.parts or (self,)
 
+    @property
+    def is_a_papers(self) -> bool:
+        """Those are the built-in suites in a paper's folder. A file's name has no folder."""
+        return "/" in self.name
+
     def at(self, key: str) -> AbstractContextManager[None]:
         """Begin any error inside with the file and the line of this key or option."""
         return blame(self.origins[key]) if self.origins.get(key) else nullcontext()
@@ -177,7 +182,8 @@ class _Expansion:
     def _leaf(self, layers: list[Layer], dataset: str, model: Any) -> Suite:
         settings = _merged(layer for layer in layers if layer.fits(dataset, model))
         settings |= {"dataset": "folder" if settings.get("data") else dataset, "model": _listed(model)}
-        return Suite(name=self.name, **settings | {"report": Presentation(**settings["report"])})
+        report = Presentation(**settings.pop("report"))
+        return Suite(name=self.name, report=report, **settings)
 
     def _check_conditions(self, conditions: list[Layer]) -> None:
         if conditions:

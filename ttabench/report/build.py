@@ -1,15 +1,16 @@
 """From results folders to a report."""
 
+import sys
 from pathlib import Path
 
-from ttabench.errors import InputError, unknown
+from ttabench.errors import InputError, some
 from ttabench.manifest import read_manifest, read_manifests
 from ttabench.report import gather, published
 from ttabench.report.caption import differences
 from ttabench.report.layouts import Sheet, protocol_sheets, suite_sheets
 from ttabench.report.mce import mce_tables
 from ttabench.report.model import Report, Table
-from ttabench.report.result import Result
+from ttabench.report.result import Result, measure
 from ttabench.report.spec import METRICS, Presentation
 from ttabench.report.table import build_table
 from ttabench.results import RESULTS, find_results
@@ -31,11 +32,15 @@ def sweep_report(suite: Suite, manifest: Path) -> Report:
 def stored_report(paths: list[Path], look: Presentation, suite: Suite | None, *, with_published: bool) -> Report:
     """Of everything in these files and folders or, given a suite, of its cells."""
     figures = published.published_figures(suite.name) if suite and with_published else []
-    if with_published and not figures and not (suite and look.plot and "/" in suite.name):
+    if with_published and not figures and not (suite and look.plot and suite.is_a_papers):
         raise InputError("--published needs the suite of a paper's table, such as --suite aws/table3.")
-    if not with_published and (absent := [path for path in paths if not path.exists()]):
-        raise InputError(f"{absent[0]} does not exist.")
+    for path in (path for path in paths if not path.exists()):
+        if not with_published:
+            raise InputError(f"{path} does not exist.")
+        print(f"{path} does not exist, so nothing of it is shown.", file=sys.stderr)
     stored = gather.stored_results(find_results(filter(Path.exists, paths)))
+    if look.metric and stored and not suite and all(measure(each.rows[:1], look.metric) is None for each in stored):
+        raise InputError(f"These results have no {look.metric}.")
     asked = gather.planned(read_manifests(*filter(Path.is_dir, paths)), stored)
     tables, results = [], []
     if suite and _has_own_table(suite):
@@ -62,7 +67,9 @@ def stored_report(paths: list[Path], look: Presentation, suite: Suite | None, *,
     if not tables:
         names = {*(result.columns["suite"] for result in stored), *(result.cell["suite"] for result in asked)} - {""}
         if suite and stored:
-            raise unknown("suite in these results", suite.name, sorted(names))
+            raise InputError(
+                f"No run of {suite.name} is among these results. Their suites: {some(sorted(names)) or 'none'}."
+            )
         raise InputError(f"There are no results in {', '.join(map(str, paths))}.")
     return Report(suite.name if suite else "", look, tables, results)
 

@@ -17,6 +17,7 @@ from ttabench.suite import SCOPES, Suite
 
 _RUN = itemgetter("run", "method", "options", "seed", *PROTOCOL)
 _SLOT = itemgetter("position", "round", "domain", "severity")
+_AXES = itemgetter("setting", "severity", "batch_size")
 _SUMMARIES = ("mean", "average", "avg", "avg.")
 
 
@@ -94,7 +95,7 @@ def by_protocol(stored: list[Result], asked: list[Result]) -> list[Result]:
 
 def _current(results: list[Result], row: Callable[[Result], Hashable]) -> list[Result]:
     """Of each row, the seeds that its latest code has run. An earlier version of a run is not a second seed."""
-    kept = []
+    kept: list[Result] = []
     for versions in grouped(results, row).values():
         versions.sort(key=lambda result: result.version)
         latest = versions[-1]
@@ -110,39 +111,44 @@ def by_suite(suite: Suite, asked: list[Result], *, whole: bool) -> list[Result]:
     results = _with_every_cell(suite, asked) if whole else asked
     for result in results:
         result.cell = result.cell | {"declared": True}
-        if "/" in suite.name and result.columns["origin"] not in ("official", "user", ""):  # a paper's suite
+        if _is_other_data(suite, result):
             result.changes.append(f"{result.columns['origin']} data")
     results = _current(results, lambda result: (*result.changes, _place(result.cell), _text(result.cell["request"])))
-    results = _on_latest(_on_latest(results, "data_hash", "model"), "model_hash", "")
+    results = _on_latest(_on_latest(results, "data_hash", "model"), "model_hash")
     _tell_apart(results)
     return _winners(results)
 
 
 def _with_every_cell(suite: Suite, asked: list[Result]) -> list[Result]:
+    """The suite's cells as it is written, each with any run that made the same request, and then its other runs."""
     written = {(_text(cell["request"]), _place(cell)): cell for cell in map(describe, cells(suite))}
-    places = grouped(written.values(), lambda cell: _text(cell["request"]))
-    protocols = {_shared(cell["request"]) for cell in written.values()}
-    methods = {(_shared(cell["request"]), cell["request"]["method"]) for cell in written.values()}
-    answers: dict[str, list[Result]] = {request: [] for request in places}
-    others = []
-    for result in asked:
-        cell, request = result.cell, result.cell["request"]
-        if _text(request) in answers:
-            answers[_text(request)].append(result)
-        if cell["suite"] == suite.name and (cell["changes"] or cell["overridden"] or _text(request) not in answers):
-            is_addition = cell["overridden"] or (_shared(request), request["method"]) not in methods
-            if not cell["changes"] and not (is_addition and _shared(request) in protocols):
-                result = replace(result, changes=["another version of the suite"])
-            others.append(result)
+    answers = grouped(asked, lambda result: _text(result.cell["request"]))
     results = []
-    for request, own in places.items():
-        for cell in own:
-            blank = BLANK_ROW | {name: cell["request"][name] for name in ("method", "setting", "batch_size")}
-            found = [each for each in answers[request] if each.columns["origin"] == "official" or "/" not in suite.name]
-            kept = ("obstacle", "source")
-            results += [_placed(each, cell | {key: each.cell[key] for key in kept}) for each in answers[request]]
-            results += [] if found else [_placed(Result(blank | {"seed": cell["seed"]}, [], gap="missing"), cell)]
-    return results + others
+    for (request, _), cell in written.items():
+        for result in answers.get(request, []):
+            results.append(_placed(result, cell | {key: result.cell[key] for key in ("obstacle", "source")}))
+        if all(_is_other_data(suite, result) for result in answers.get(request, [])):
+            results.append(_placed(Result(_blank(cell), [], gap="missing"), cell))
+
+    requests = {request for request, _ in written}
+    methods = grouped(written.values(), lambda cell: _shared(cell["request"]))
+    for result in (result for result in asked if result.cell["suite"] == suite.name):
+        cell, request = result.cell, result.cell["request"]
+        if cell["changes"]:
+            results.append(result)
+        elif _text(request) not in requests or cell["overridden"]:
+            own = {each["request"]["method"] for each in methods.get(_shared(request), [])}
+            is_addition = own and (cell["overridden"] or request["method"] not in own)
+            results.append(result if is_addition else replace(result, changes=["another version of the suite"]))
+    return results
+
+
+def _is_other_data(suite: Suite, result: Result) -> bool:
+    return suite.is_a_papers and result.columns["origin"] not in ("official", "user", "")
+
+
+def _blank(cell: Record) -> Record:
+    return BLANK_ROW | {name: cell["request"][name] for name in ("method", "batch_size")} | {"seed": cell["seed"]}
 
 
 def _text(value: Any) -> str:
@@ -160,25 +166,24 @@ def _shared(request: Record, *ignored: str) -> str:
     return _text(request | {"options": options} | dict.fromkeys(["method", "batch_size", *ignored]))
 
 
-def _on_latest(results: list[Result], column: str, ignored: str) -> list[Result]:
+def _on_latest(results: list[Result], column: str, *ignored: str) -> list[Result]:
     """Empty the cells that were run on other weights or data than their table's latest."""
     known = [result for result in results if result.columns[column]]
     stale = set()
-    for same in grouped(known, lambda result: (*result.changes, _shared(result.cell["request"], ignored))).values():
+    for same in grouped(known, lambda result: (*result.changes, _shared(result.cell["request"], *ignored))).values():
         latest = max(same, key=lambda result: result.version).columns[column]
         stale |= {result for result in same if result.columns[column] != latest}
     return [_emptied(result) if result in stale else result for result in results]
 
 
 def _emptied(result: Result) -> Result:
-    columns = BLANK_ROW | {name: result.columns[name] for name in ("method", "setting", "batch_size", "seed")}
+    columns = _blank(result.cell) | {"seed": result.seed}
     return replace(result, columns=columns, rows=[], gap="missing", replaces=result.replaces + bool(result.rows))
 
 
 def _tell_apart(results: list[Result]) -> None:
     """Parts that would share a place in the table get rows of their own, named by what differs."""
-    axes = itemgetter("setting", "severity", "batch_size")
-    for same in grouped(results, lambda each: (*each.changes, _place(each.cell), axes(each.cell["request"]))).values():
+    for same in grouped(results, lambda each: (*each.changes, _place(each.cell), _AXES(each.cell["request"]))).values():
         requests = [result.cell["request"] | {"options": ""} | result.cell["request"]["options"] for result in same]
         names = dict.fromkeys(name for request in requests for name in request)
         differing = [name for name in names if len({request.get(name) for request in requests}) > 1]
@@ -190,8 +195,13 @@ def _winners(results: list[Result]) -> list[Result]:
     """Of each search, the candidate with the lowest mean error. A search that is not finished has no result."""
 
     def search(result: Result) -> Hashable:
-        axes = itemgetter("setting", "severity", "batch_size")(result.cell["request"])
-        return *result.changes, result.cell["dataset"], result.cell["model"], result.label, *axes
+        return (
+            *result.changes,
+            result.cell["dataset"],
+            result.cell["model"],
+            result.label,
+            _AXES(result.cell["request"]),
+        )
 
     def rank(candidate: list[Result]) -> tuple[int, float]:
         statuses = {result.status for result in candidate}

@@ -23,7 +23,7 @@ def published_figures(suite: str) -> list[Figure]:
     paper, slash, table = suite.lower().partition("/")
     if not slash or paper not in CREDITS:
         return []
-    with (files("ttabench.benchmarks") / "published" / f"{paper}.csv").open(encoding="utf-8", newline="") as file:
+    with (files("ttabench.benchmarks") / "published" / f"{paper}.csv").open(encoding="utf-8") as file:
         return [figure for figure in csv.DictReader(file) if figure["table"].lower() == table]
 
 

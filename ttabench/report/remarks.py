@@ -17,7 +17,7 @@ def remarks(sheet: Sheet, *, timed: bool) -> Iterator[str]:
         yield f"Only the unseen domains count, predicted with no updates after adapting on {some(adapted, 20)}."
     if sheet.layout == "domain":
         yield from (f"A domain's figure is its mean over the {what}." for what in {*map(revisits, made)} - {""})
-    if sources := dict.fromkeys(filter(None, (result.cell.get("source") for result in made if result.section))):
+    if sources := dict.fromkeys(filter(None, (each.cell["source"] for each in made if each.cell.get("declared")))):
         yield f"Source images are from {some(sources)}."
     if timed and (devices := sorted({row["device"] for result in made for row in result.rows} - {""})):
         yield f"Costs were measured on {' and '.join(devices)}{', and so cannot be compared' * (len(devices) > 1)}."
