@@ -42,23 +42,7 @@ def stored_report(paths: list[Path], look: Presentation, suite: Suite | None, *,
     if look.metric and stored and not suite and all(measure(each.rows[:1], look.metric) is None for each in stored):
         raise InputError(f"These results have no {look.metric}.")
     asked = gather.planned(read_manifests(*filter(Path.is_dir, paths)), stored)
-    tables, results = [], []
-    if suite and _has_own_table(suite):
-        results = _begun(gather.by_suite(suite, asked, whole=True))
-        tables = _suite_tables(results, look)
-        # Rows that no manifest places cannot be known to follow the suite.
-        known = {result.columns["run"] for result in asked}
-        loose = [each for each in stored if each.columns["suite"] == suite.name and each.columns["run"] not in known]
-        loose = gather.by_protocol(loose, [])
-        tables += _protocol_tables(loose, Presentation(show=look.show))
-        results += loose
-    else:
-        mine = [result for result in asked if not suite or result.cell["suite"] == suite.name]
-        mine = [result for result in mine if result.rows or result.gap != "missing"]
-        results = gather.by_protocol(
-            [each for each in stored if not suite or each.columns["suite"] == suite.name], mine
-        )
-        tables = _protocol_tables(results, look)
+    tables, results = _of_suite(suite, look, stored, asked) if suite else _of_protocols(look, stored, asked)
     if suite and figures:
         tables = _with_published(tables, suite, look, figures)
     elif with_published:
@@ -74,15 +58,33 @@ def stored_report(paths: list[Path], look: Presentation, suite: Suite | None, *,
     return Report(suite.name if suite else "", look, tables, results)
 
 
+def _of_protocols(look: Presentation, stored: list[Result], asked: list[Result]) -> tuple[list[Table], list[Result]]:
+    results = gather.by_protocol(stored, [result for result in asked if _has_begun(result)])
+    return _protocol_tables(results, look), results
+
+
+def _of_suite(
+    suite: Suite, look: Presentation, stored: list[Result], asked: list[Result]
+) -> tuple[list[Table], list[Result]]:
+    made = [result for result in stored if result.columns["suite"] == suite.name]
+    if not _has_own_table(suite):
+        return _of_protocols(look, made, [result for result in asked if result.cell["suite"] == suite.name])
+    results = gather.by_suite(suite, asked, whole=True)
+    begun = {tuple(result.changes) for result in results if _has_begun(result)}
+    results = [result for result in results if tuple(result.changes) in begun]
+    # Runs that no manifest places cannot be known to follow the suite.
+    known = {result.columns["run"] for result in asked}
+    tables, loose = _of_protocols(Presentation(), [each for each in made if each.columns["run"] not in known], [])
+    return _suite_tables(results, look) + tables, results + loose
+
+
+def _has_begun(result: Result) -> bool:
+    return bool(result.rows) or result.gap != "missing"
+
+
 def _has_own_table(suite: Suite) -> bool:
     look = suite.report
     return bool(look.layout or look.title or look.best_of or look.names or any(leaf.label for leaf in suite.leaves))
-
-
-def _begun(results: list[Result]) -> list[Result]:
-    """Less the tables of which nothing has run yet."""
-    begun = {tuple(result.changes) for result in results if result.rows or result.gap != "missing"}
-    return [result for result in results if tuple(result.changes) in begun]
 
 
 def _suite_tables(results: list[Result], look: Presentation) -> list[Table]:
@@ -113,7 +115,7 @@ def _with_published(
 ) -> list[Table]:
     """Published figures stand beside the suite as it is written, and apart from anything else."""
     own = suite.report
-    if (look.layout, look.metric) == (own.layout, own.metric):
+    if (look.layout, look.metric or "error") == (own.layout, own.metric or "error"):
         for number, table in enumerate(tables):
             if all(result.cell.get("declared") and not result.changes for result in table.results):
                 return [*tables[:number], published.beside(table, suite, figures), *tables[number + 1 :]]
