@@ -139,6 +139,15 @@ def test_a_mixed_stream_is_one_stretch(cli, draw, own_set):
     assert curves(axes) == [[0]] and top_names(axes) == ["2 domains mixed"] and axes.get_xlim() == (0, 24)
 
 
+def test_others_results_are_drawn_by_domain_and_severity(cli, monkeypatch):
+    Path("theirs.csv").write_text("method,domain,error,severity,seed\na,fog,20,3,0\na,fog,30,5,0\na,fog,40,5,1")
+    saved = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: saved.append(figure))
+    assert cli("report theirs.csv --plots plots --metric accuracy").code == 0
+    np.testing.assert_equal(curves(saved[0].axes[0]), [[np.nan, 65]])
+    assert labels(saved[0].axes[0]) == ["a (incomplete)"]
+
+
 def test_a_sweep_joins_batch_sizes_and_nothing_else(draw):
     for size, error in {1: 90, 4: 30, 64: 20}.items():
         for seed in (0, 1):

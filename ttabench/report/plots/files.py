@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import get_args
 
 from ttabench.errors import blame, some
 from ttabench.report.caption import wording
@@ -12,15 +13,15 @@ from ttabench.report.model import Report
 from ttabench.report.plots import samples, scores
 from ttabench.report.plots.canvas import Chart
 from ttabench.report.plots.series import Group, groups
-from ttabench.report.plots.spec import Plot
-from ttabench.report.plots.stream import stream
+from ttabench.report.plots.spec import KINDS, Plot
+from ttabench.report.plots.stream import is_ordered, stream
 from ttabench.storage import replacing
 
 FORMATS = ("png", "pdf")
 _PER_SAMPLE = "the runs' predictions/ folders"
 # Each kind, and what it cannot be drawn without.
-_KINDS: dict[str, tuple[Callable[[Group], Iterator[Chart]], str]] = {
-    "stream": (stream, "the columns position and samples"),
+_PAINTERS: dict[str, tuple[Callable[[Group], Iterator[Chart]], str]] = {
+    "stream": (stream, "results that ttabench made"),
     "sweep": (scores.sweep, "runs that have the option {x!r}"),
     "cost": (scores.cost, "finished runs with their costs"),
     "domains": (scores.domains, "results"),
@@ -38,26 +39,27 @@ def charts(report: Report) -> dict[Plot, Iterator[Chart]]:
 
 def _usual(report: Report) -> list[Plot]:
     made = [result for result in report.results if result.rows]
-    ordered = {result.columns["position"] is not None and bool(result.columns["samples"]) for result in made}
+    streams = {is_ordered(result) and result.rows[0]["miou"] is None for result in made}
     wanted = {
-        "stream": True in ordered,
-        "domains": False in ordered,
+        "stream": True in streams,
+        "domains": False in streams,
         "sweep": len({each.key for each in made}) > len({each.key_without("batch_size") for each in made}),
         "cost": any(result.measure("time") for result in made),
     }
-    return [Plot(kind) for kind, is_wanted in wanted.items() if is_wanted]
+    metric = report.look.metric
+    return [Plot(kind, y=metric * (metric in get_args(KINDS[kind]["y"]))) for kind in filter(wanted.get, wanted)]
 
 
 def _charts(report: Report, plot: Plot) -> Iterator[Chart]:
     for group in groups(report.results, plot, report.look):
-        yield from _KINDS[plot.kind][0](group)
+        yield from _PAINTERS[plot.kind][0](group)
 
 
 def write_plots(report: Report, folder: Path) -> Iterator[Path]:
     found = {plot: list(own) for plot, own in charts(report).items()}
     for plot in (plot for plot, own in found.items() if not own):
         absent = {*map(str.lower, plot.methods)} - {each.method.lower() for each in report.results if each.rows}
-        need = f"results of {some(sorted(absent))}" if absent else _KINDS[plot.kind][1].format(x=plot.axis)
+        need = f"results of {some(sorted(absent))}" if absent else _PAINTERS[plot.kind][1].format(x=plot.axis)
         print(f"There is no {plot.kind} plot: it needs {need}.", file=sys.stderr)
     taken: Counter[str] = Counter()
     for plot, own in found.items():

@@ -110,9 +110,10 @@ def features(group: Group) -> Iterator[Chart]:
         points = TSNE(perplexity=min(30, (len(kept) - 1) / 3), random_state=0).fit_transform(vectors)
         for label, colour in zip(classes, _CLASS_COLOURS, strict=False):
             if len(own := points[labels == label]):
-                axes.scatter(*own.T, 6, colour, linewidths=0)
+                axes.scatter(own[:, 0], own[:, 1], 6, colour, linewidths=0)
+                x, y = np.median(own, 0)
                 tag = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
-                axes.text(*np.median(own, 0), str(label), ha="center", va="center", fontsize=7.5, bbox=tag)
+                axes.text(x, y, str(label), ha="center", va="center", fontsize=7.5, bbox=tag)
 
     if _have(group := group.first_repeats(), "features"):
         remark = (

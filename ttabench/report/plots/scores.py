@@ -1,6 +1,7 @@
 """Plots of the figures that tables hold."""
 
 from collections.abc import Iterator
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.ticker import LogLocator
 from ttabench.report.layouts import revisits, stretches
 from ttabench.report.model import SHORT
 from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, legend, name_rows, plain, plain_numbers
-from ttabench.report.plots.lines import Drawn, figures, line, line_panels, styles
+from ttabench.report.plots.lines import Drawn, Style, figures, line, line_panels, styles
 from ttabench.report.plots.series import Group, mean_of, value_of
 from ttabench.report.result import Result, grouped, measure
 from ttabench.report.spec import METRICS
@@ -43,7 +44,7 @@ def sweep(group: Group) -> Iterator[Chart]:
             else:
                 style |= {"marker": "", "linestyle": "--"}  # in the legend too
             if (cell := mean_of(level, group.metric)).value is not None:
-                axes.axhline(cell.value, **style | {"marker": "", "linestyle": "--"})
+                axes.axhline(cell.value, color=style["color"], linestyle="--", linewidth=1.1)
                 spread = cell.spread or 0
                 axes.axhspan(cell.value - spread, cell.value + spread, color=style["color"], alpha=0.15, linewidth=0)
         if is_numeric and 0 < values[0] * _WIDE <= values[-1]:
@@ -64,23 +65,23 @@ def _text(value: Any) -> str:
 
 
 def domains(group: Group) -> Iterator[Chart]:
-    parts = {result: stretches(result, "domain", by_severity=False) for result in group.results}
+    by_severity = len({row["severity"] for result in group.results for row in result.rows}) > 1
+    parts = {result: stretches(result, "domain", by_severity=by_severity) for result in group.results}
     names = list(dict.fromkeys(name for own in sorted(parts.values(), key=len, reverse=True) for name in own))
+
+    def figure(name: str, result: Result) -> float | None:
+        rows = parts[result].get(name, [])
+        is_whole = all(row["status"] == "ok" for row in rows) and not (result.gap and revisits(result))
+        return measure(rows, group.metric) if is_whole else None
 
     def draw(axes: Axes, drawn: Drawn) -> None:
         for series, style in drawn:
-            cells = [mean_of(series.results, lambda each, name=name: figure(each, name)) for name in names]  # type: ignore[misc]
-            line(axes, range(len(names)), cells, style)
+            line(axes, range(len(names)), [mean_of(series.results, partial(figure, name)) for name in names], style)
         step = 1 + len(names) // 40
         labels = [folded(SHORT.get(name, name), 18) for name in names[::step]]
         is_crowded = len(labels) * max(map(len, labels)) > 110
         axes.set_xticks(range(0, len(names), step), labels, fontsize=7.5, rotation=90 * is_crowded)
         axes.set_ylabel(group.title)
-
-    def figure(result: Result, name: str) -> float | None:
-        rows = parts[result].get(name, [])
-        is_whole = all(row["status"] == "ok" for row in rows) and not (result.gap and revisits(result))
-        return measure(rows, group.metric) if is_whole else None
 
     yield group.chart(f"{group.title} by domain", line_panels(group.series, draw))
 
@@ -105,26 +106,26 @@ def means(group: Group) -> Iterator[Chart]:
 def cost(group: Group) -> Iterator[Chart]:
     """The legend ranks the methods and repeats their figures, since many points may coincide."""
     x, sign = group.plot.x or "time", -1 if METRICS[group.metric].higher_is_better else 1
-    every = [(each, mean_of(each.results, x), mean_of(each.results, group.metric)) for each in group.series]
-    drawn = [point for point in every if point[1].value is not None and point[2].value is not None]
+    prices, qualities = ({each: mean_of(each.results, name) for each in group.series} for name in (x, group.metric))
+    drawn = [each for each in group.series if None not in (prices[each].value, qualities[each].value)]
     if not drawn:
         return
-    drawn.sort(key=lambda point: sign * (point[2].value or 0))
-    (costs, cost_spreads), (scores, spreads) = (figures([point[axis] for point in drawn]) for axis in (1, 2))
+    drawn.sort(key=lambda each: sign * (qualities[each].value or 0))
+    costs, cost_spreads = figures([prices[each] for each in drawn])
+    scores, spreads = figures([qualities[each] for each in drawn])
     looks = dict(zip(group.series, styles(group.series), strict=True))
+    dot: Style = {"linestyle": "", "markersize": 7, "markeredgewidth": 1.3}
 
     def draw(axes: Axes) -> None:
         cheapest_first = np.argsort(costs)
         front = sign * np.minimum.accumulate(sign * scores[cheapest_first])
         axes.step(costs[cheapest_first], front, where="post", color="#cccccc", linewidth=1)
-        axes.errorbar(costs, scores, *np.nan_to_num([spreads, cost_spreads]), "none", ecolor=GREY, elinewidth=0.8)
-        entries = []
-        for (series, *_), price, score in zip(drawn, costs, scores, strict=True):
-            style = looks[series] | {"linestyle": "", "markersize": 7, "markeredgewidth": 1.3}
-            entries.append((*axes.plot(price, score, **style), f"{score:.1f} at {_rounded(price)}:  {series.label}"))
-        legend(
-            axes, [*entries, *((Line2D([], [], linestyle=""), each[0].label) for each in every if each not in drawn)]
-        )
+        axes.errorbar(costs, scores, np.nan_to_num(spreads), np.nan_to_num(cost_spreads), "none", ecolor=GREY, lw=0.8)
+        entries = [
+            (axes.plot(price, score, **looks[each] | dot)[0], f"{score:.1f} at {_rounded(price)}: {each.label}")
+            for each, price, score in zip(drawn, costs, scores, strict=True)
+        ]
+        legend(axes, entries + [(Line2D([], [], **dot), each.label) for each in group.series if each not in drawn])
         if 0 < costs.min() * _WIDE <= costs.max():
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -41,7 +41,7 @@ class Series:
 
     @property
     def label(self) -> str:
-        gaps = ", ".join(dict.fromkeys(_gap(result) for result in self.results if result.status != "ok"))
+        gaps = ", ".join(dict.fromkeys(_gap(each) for each in self.results if each.measure("error") is None))
         return " ".join(
             filter(None, [f"{self.model}:" * bool(self.model), self.name, self.marks, gaps and f"({gaps})"])
         )
@@ -161,7 +161,7 @@ def _series(results: list[Result], plot: Plot, look: Presentation, free: list[st
     def identity(result: Result) -> tuple[str, str, Any]:
         hidden = {_option(result, name) or name for name in free}
         variant = {name: value for name, value in result.variant.items() if name not in hidden}
-        model = result.cell.get("model") if result.cell.get("declared") else result.columns["model"]
+        model: str = result.cell["model"] if result.cell.get("declared") else result.columns["model"]
         name = replace(result, variant=variant).label
         return name, look.names.get(model, model) if plot.beside else "", result.key_without(*free)
 

@@ -42,14 +42,14 @@ def stream(group: Group) -> Iterator[Chart]:
     # A line that crossed a boundary would hide the jump there behind a slope.
     changes = [leg.start for last, leg in pairwise(legs) if leg.domain != last.domain]
     breaks = np.searchsorted(middles, changes if len(middles) > 3 * len(changes) else [])
+    x = np.insert(middles, breaks, np.nan)
     is_one_order = all(a.domain == b.domain for own in runs.values() for a, b in zip(own, legs, strict=False))
     title = METRICS[group.plot.y or "error"].title
 
     def draw(axes: Axes, drawn: Drawn) -> None:
         for series, style in drawn:
             curves = np.array([_errors(result, runs[result], edges) for result in series.results])
-            curves = 100 - curves if group.plot.y == "accuracy" else curves
-            x, *curves = np.insert([middles, *curves], breaks, np.nan, axis=1)
+            curves = np.insert(100 - curves if group.plot.y == "accuracy" else curves, breaks, np.nan, axis=1)
             means = np.mean(curves, 0)
             axes.plot(x, means, markersize=2.5 if len(x) > 40 else 6, **style)
             if len(curves) > 1:
@@ -69,9 +69,14 @@ def stream(group: Group) -> Iterator[Chart]:
     )
 
 
+def is_ordered(result: Result) -> bool:
+    """Whether its rows tell the whole stream so far, which those of others' files need not."""
+    positions = {row["position"] if row["samples"] else None for row in result.rows}
+    return bool(result.columns["rows"]) and positions == set(range(len(positions)))
+
+
 def _legs(result: Result) -> list[_Leg]:
-    """None for results that do not say in which order, and how many, images came."""
-    if any(row["position"] is None or not row["samples"] for row in result.rows):
+    if not is_ordered(result):
         return []
     legs, start = [], 0
     for position, rows in grouped(result.rows, lambda row: row["position"]).items():
@@ -95,11 +100,9 @@ def _edges(legs: list[_Leg], *, divisible: bool) -> tuple[np.ndarray, str]:
     total = legs[-1].stop
     rounds = [next(same).start for _, same in groupby(legs, lambda leg: leg.round)]
     if len(legs) > _POINTS:
-        starts, unit = (rounds, "round") if len(rounds) > 1 else ([leg.start for leg in legs], "stretch")
+        starts, unit = (rounds, "round") if len(rounds) > 1 else ([leg.start for leg in legs], "domain visit")
         step = -(-len(starts) // _POINTS)
-        return np.array([*starts[::step], total]), f"one {unit}" if step == 1 else f"{step} {unit}s".replace(
-            "hs", "hes"
-        )
+        return np.array([*starts[::step], total]), f"{step} {unit}{'s' * (step > 1)}"
     window = max(_WINDOW, total / _POINTS) if divisible else total
     counts = [max(1, int((leg.stop - leg.start) / window)) for leg in legs]
     parts = [
