@@ -3,9 +3,13 @@
 from pathlib import Path
 
 import pytest
+import timm
 import torch
+from conftest import write_images
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from torchvision.transforms.functional import pil_to_tensor
 
 from ttabench import InputError, options
 from ttabench.cli.flags import read_assignments
@@ -16,12 +20,22 @@ from ttabench.registry import METHODS
 OWN = "run --data own --model models.py:cnn"
 PLUGINS = """
 import torch
+from torch import nn
+from ttabench.models import Normalised
+
+def sized():
+    return Normalised(nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, 1000)), [0.5] * 3, [1] * 3, 224)
 
 class Backwards:
     def __init__(self, model):
         self.model = model
     def __call__(self, images):
         return -self.model(images)
+
+class Recorder(Backwards):
+    def __call__(self, images):
+        torch.save(images, "seen.pt")
+        return self.model(images)
 
 class Leaky(Backwards):
     seen = []
@@ -82,6 +96,24 @@ def test_other_protocols_are_not_pooled_as_seeds(flags, field, cli, own_set):
     assert cli(f"{OWN} --methods source").code == cli(f"{OWN} --methods source --seeds 1 {flags}").code == 0
     report = " ".join(cli("report results").out.split())
     assert report.count("Error (%)") == 2 and field in report.partition("differ in")[2] and "seeds" not in report
+
+
+def test_a_model_fed_raw_pixels_is_another_protocol(cli, own_set):
+    torch.save(timm.create_model("test_resnet", num_classes=3).state_dict(), "weights.pt")
+    command = "run --data own --model timm:test_resnet --checkpoint weights.pt --methods source --samples 3"
+    assert cli(command).code == cli(f"{command} --seeds 1 --set model.normalize=false").code == 0
+    report = " ".join(cli("report results").out.split())
+    assert report.count("Error (%)") == 2 and "normalisation" in report.partition("differ in")[2]
+
+
+def test_images_that_have_the_models_size_reach_it_untouched(cli):
+    write_images("clean", {"n01440764": 0}, count=1, size=(224, 224))
+    assert cli("data corrupt clean data --like imagenetc --domains gaussian_noise").code == 0
+    Path("p.py").write_text(PLUGINS)
+    flags = "--data-root data --model p.py:sized --methods p.py:Recorder --domains gaussian_noise"
+    assert cli(f"run --suite imagenetc {flags}").code == 0
+    (file,) = Path("data").glob("**/gaussian_noise/5/*/*")
+    assert torch.equal((255 * torch.load("seen.pt")).round().byte()[0], pil_to_tensor(Image.open(file)))
 
 
 def test_an_old_version_of_a_run_is_not_another_seed(cli, own_set):

@@ -13,11 +13,13 @@ import pytest
 import torch
 from torch import nn
 
+import ttabench
 from ttabench.compose import Composition
 from ttabench.errors import Unsupported
 from ttabench.models.traits import model_tags
 from ttabench.registry import METHODS
 from ttabench.seeding import seed_everything
+from ttabench.speed.compiling import compile_blocks
 from ttabench.speed.working import working_copy
 from ttabench.state import Keeper, Unsavable
 from ttabench.testing import miniatures
@@ -122,6 +124,12 @@ class Hoarder(nn.Module):
 
 def test_a_plugin_resumes_exactly_with_no_help():
     assert_resumes(Hoarder, [Hoarder])
+
+
+def test_a_model_that_is_to_be_compiled_can_be_saved(models):
+    model = working_copy(models["ViT"])
+    compile_blocks(model, {64})  # no batch here has that size, so nothing waits for the compiler
+    assert_resumes(lambda: ttabench.create("tent", model), [METHODS.load("tent")])
 
 
 def test_only_what_has_changed_is_saved(models):

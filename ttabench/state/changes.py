@@ -88,6 +88,8 @@ class Origin:
                 raise Unsavable("the address of an object, as id() gives it")
             if any(type(value) is int and abs(value) > _LARGEST_COUNT for value in children):
                 raise Unsavable("what seems to be a hash, which another process would not reproduce")
+            if isinstance(node.thing, set) and int in map(type, node.thing):
+                raise Unsavable("a set of numbers, whose order depends on its history")
             if number >= len(self._texts):
                 shares_attributes = id(getattr(node.thing, "__dict__", attributes)) in addresses
                 if not node.kind.make or shares_attributes or self._find(node.record[0]) is not cls:

@@ -72,10 +72,9 @@ def _fill_mapping(mapping: Any, _: Any, children: Any, __: str) -> None:
 
 
 def _read_set(members: Any) -> Content:
-    # The order in which a set is walked depends on its history and on addresses. For words it is arbitrary anyway.
-    if not all(type(member) is str for member in members):
-        raise Unsavable("a set of things other than words")
-    return sorted(members), ()
+    if not all(type(member) in (str, int) for member in members):  # twins would walk them in different orders
+        raise Unsavable("a set of objects")
+    return sorted(members, key=repr), ()
 
 
 def _read_tensor(tensor: Tensor) -> Content:
