@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ttabench.report.caption import caption, notes
-from ttabench.report.layouts import DATASETS
+from ttabench.report.layouts import DATASETS, Sheet
 from ttabench.report.model import Cell, Row, Table
+from ttabench.report.remarks import option_remarks
 from ttabench.report.result import Result, grouped
 from ttabench.report.spec import Presentation
 from ttabench.report.table import GAPS, MARKS, marks, pooled
@@ -25,7 +26,9 @@ def timing_table(results: list[Result], look: Presentation) -> Table:
     else:
         columns, rows = ["Preparation", "Adaptation", "Total"], list(_by_phase(shown, names))
     text = caption(shown, f"{look.title}. " * bool(look.title) + "Time from cold caches", shared_only=True)
-    remarks = [*dict.fromkeys(_remarks(shown, rows, names)), *notes(shown), *look.notes]
+    text += f" The paper's quirks: {'; '.join(look.quirks)}." * bool(look.quirks)
+    options = option_remarks(Sheet("timing", shown), [result for result in shown if result.rows])
+    remarks = [*dict.fromkeys(_remarks(shown, rows, names)), *options, *notes(shown), *look.notes]
     return Table(text, columns, rows, remarks, "timing", "time", results)
 
 

@@ -172,7 +172,8 @@ def _series(results: list[Result], plot: Plot, look: Presentation, free: list[st
         points = grouped(own, lambda result: (result.seed, *(str(value_of(result, name)) for name in free)))
         kept = [max(same, key=lambda result: result.version) for same in points.values()]
         twins = {each: sources[each.key, each.seed] for each in kept if (each.key, each.seed) in sources}
-        series.append(Series(name, model, kept, twins))
+        # Beside a cost, "worse than source" would seem to be about the cost.
+        series.append(Series(name, model, kept, twins if METRICS[plot.y or "error"].is_score else {}))
     models = list(dict.fromkeys(each.model for each in series))
     return sorted(series, key=lambda each: (models.index(each.model), not each.is_source))
 
