@@ -1,5 +1,6 @@
 """From stored images to tensors, while the model computes."""
 
+from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,21 +47,30 @@ def stream_batches(
         loaded = prefetched_apart(read, chunks, 2 * size * geometry(domains[0].read(0)).nbytes)
     else:
         loaded = prefetched(read, chunks)
-    lane = torch.cuda.Stream(device) if on_gpu else None
+    send = _Lane(device).send if on_gpu else lambda tensor: tensor.to(device)
     for layers in loaded:
-        pixels, *masks = (_sent(layer, device, lane).split(batch_size) for layer in layers)
+        pixels, *masks = (send(layer).split(batch_size) for layer in layers)
         yield from zip(pixels, *masks or [repeat(None)], strict=False)
 
 
-def _sent(tensor: Tensor, device: str, lane: torch.cuda.Stream | None) -> Tensor:
-    """To a GPU it goes in a lane of its own, beside the kernels of earlier steps."""
-    if lane is None:
-        return tensor.to(device)
-    with torch.cuda.stream(lane):
-        sent = tensor.pin_memory().to(device, non_blocking=True)
-    (main := torch.cuda.current_stream(device)).wait_stream(lane)
-    sent.record_stream(main)
-    return sent
+class _Lane:
+    """Copies to a GPU, beside the kernels of earlier steps.
+
+    `record_stream` and `non_blocking` would make freeing a tensor call CUDA, which aborts the process after a fault.
+    """
+
+    def __init__(self, device: str) -> None:
+        self.device, self.stream = device, torch.cuda.Stream(device)
+        self.in_use: deque[tuple[Tensor, torch.cuda.Event]] = deque()
+
+    def send(self, tensor: Tensor) -> Tensor:
+        while self.in_use and self.in_use[0][1].query():
+            self.in_use.popleft()
+        with torch.cuda.stream(self.stream):
+            arrived = tensor.pin_memory().to(self.device)
+        taken = arrived.clone()  # into memory of the main stream
+        self.in_use.append((arrived, torch.cuda.current_stream(self.device).record_event()))
+        return taken
 
 
 @dataclass(frozen=True)
