@@ -39,8 +39,8 @@ class TIPI:
 
     def __post_init__(self) -> None:
         layers = blocks.require_batch_norms(self.model)
-        numbered = {layer for name, layer in self.model.named_modules() if name.rpartition(".")[2].isdecimal()}
-        self.skipped = numbered if self.skip_numbered_bn and not numbered.issuperset(layers) else set()
+        numbered = [layer for name, layer in self.model.named_modules() if name.rpartition(".")[2].isdecimal()]
+        self.skipped = numbered if self.skip_numbered_bn and not set(numbered).issuperset(layers) else []
         trained = blocks.batch_norm_parameters(nn.ModuleList(layer for layer in layers if layer not in self.skipped))
         self.optimizer = self.descent.over(blocks.train_only(self.model, trained))
         normalisation = blocks.find_normalisation(self.model) if self.epsilon_space == "normalized" else None

@@ -17,10 +17,11 @@ import numpy as np
 import torch
 
 import ttabench
+from ttabench.cells import model_name
 from ttabench.cli.allocator import keep_freed_memory
 from ttabench.data.corruptions import HELD_OUT
 from ttabench.data.geometry import Geometry
-from ttabench.models.loading import load_model, model_name
+from ttabench.models.loading import load_model
 from ttabench.registry import DATASETS, METHODS
 
 THRESHOLDS = (3, 5, 7, 10, 15, 20, 30, 50)

@@ -5,15 +5,15 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 from ttabench.data.digits import clean_digits
+from ttabench.data.geometry import Geometry
 from ttabench.data.images import ImageArray
-from ttabench.data.loading import to_unit
 from ttabench.models.digits import WEIGHTS, digits_network
 
 EPOCHS, BATCH = 30, 50
 
 
 def tensors(digits: ImageArray) -> tuple[torch.Tensor, torch.Tensor]:
-    return to_unit(torch.from_numpy(digits.pixels[digits.keys])), torch.from_numpy(digits.labels)
+    return Geometry().finish(torch.from_numpy(digits.pixels[digits.keys])), torch.from_numpy(digits.labels)
 
 
 def main() -> None:

@@ -17,6 +17,8 @@ from ttabench.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # the tests run side by side
+os.environ["OMP_NUM_THREADS"] = "1"
 gc.freeze()  # as the command line does
 
 HAS_GPU = torch.cuda.is_available() and torch.ones(1).cuda().is_cuda  # started before any test hides it

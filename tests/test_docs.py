@@ -24,12 +24,12 @@ def test_the_plugins(name, method):
 
 
 def test_the_model_and_the_stream(cli):
-    save_example("running.md", "def build", "mine.py")
+    save_example("models.md", "def build", "mine.py")
     save_example("suites.md", "def by_class", "order.py")
     torch.save(resnet18(num_classes=10).state_dict(), "weights.pt")
     flags = "--model mine.py:build --checkpoint weights.pt --setting order.py:by_class --methods source"
     rows = cli(f"run --samples 10 --domains fog {flags}").rows()
-    assert (rows.images[0], rows.setting[0]) == ("resized to 224", "order.py:by_class")
+    assert (rows.images[0], rows.setting[0]) == ("upsampled to 224", "order.py:by_class")
 
 
 def test_the_suite(cli):
@@ -39,6 +39,6 @@ def test_the_suite(cli):
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *ROOT.glob("results/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

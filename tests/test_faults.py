@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 import timm
 import torch
-from conftest import write_images
+from conftest import stored, write_images
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from torchvision.transforms.functional import pil_to_tensor
 
+import ttabench
 from ttabench import InputError, options
 from ttabench.cli.flags import read_assignments
 from ttabench.compose import Composition
@@ -18,6 +19,23 @@ from ttabench.options import Count, Fraction
 from ttabench.registry import METHODS
 
 OWN = "run --data own --model models.py:cnn"
+LEAKY = """
+import tally
+
+calls = 0
+
+class Leaky:
+    seen = []
+    def __init__(self, model):
+        self.model = model
+    def __call__(self, images):
+        global calls
+        calls += 1
+        self.seen.append(len(images))
+        tally.STEPS["all"][0] += 1
+        Leaky.last = getattr(Leaky, "last", 0) + 1
+        return self.model(images) / (calls + len(self.seen) + tally.STEPS["all"][0] + Leaky.last)
+"""
 PLUGINS = """
 import torch
 from torch import nn
@@ -36,12 +54,6 @@ class Recorder(Backwards):
     def __call__(self, images):
         torch.save(images, "seen.pt")
         return self.model(images)
-
-class Leaky(Backwards):
-    seen = []
-    def __call__(self, images):
-        self.seen.append(len(images))
-        return self.model(images) * len(self.seen)
 
 class Meddler(Backwards):
     def __call__(self, images):
@@ -76,10 +88,28 @@ def test_a_method_that_is_worse_than_source_is_marked(cli, own_set):
     assert "p.py:Backwards !" in table and "! Worse than source" in table
 
 
-def test_state_outside_the_method_does_not_pass_quietly(cli, own_set):
-    Path("p.py").write_text(PLUGINS)
-    messages = cli(f"{OWN} --methods p.py:Leaky,p.py:Backwards,tent --setting single").err
-    assert "p.py:Leaky has changed a global" in messages and messages.count("Warning") == 1
+def test_a_reset_clears_a_plugins_globals_and_class_attributes(cli):
+    Path("tally.py").write_text("import torch\nSTEPS = {'all': [torch.zeros(())]}")
+    Path("leaky.py").write_text(LEAKY)
+    for out, domains in [("both", "fog,snow"), ("alone", "snow")]:
+        outcome = cli(f"run --methods leaky.py:Leaky --setting single --samples 100 --domains {domains} --out {out}")
+        assert "Warning" not in outcome.err
+    assert stored("both").ece.iloc[-1] == stored("alone").ece.iloc[-1] != stored("alone").ece.iloc[0]
+
+
+def test_a_programs_own_variables_are_left_alone_but_reported(capsys):
+    class Logging:
+        log = []
+
+        def __init__(self, model):
+            self.model = model
+
+        def __call__(self, images):
+            self.log.append(len(images))
+            return self.model(images)
+
+    ttabench.run(methods=[Logging], setting="single", samples=10, domains="fog,snow")
+    assert Logging.log == [10, 10] and "Logging has changed a global" in capsys.readouterr().err
 
 
 def test_what_one_run_sets_for_the_process_does_not_reach_the_next(cli, own_set):

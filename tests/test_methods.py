@@ -47,7 +47,9 @@ def test_fused_activations_survive_a_normaliser(stream):
     images = stream[:8]
     unadapted = ttabench.create("membn", model, weighting="constant", source_weight=1)
     torch.testing.assert_close(unadapted(images), model(images))
-    torch.testing.assert_close(ttabench.create("tbn", model)(images), model.train()(images))
+    torch.testing.assert_close(
+        ttabench.create("tbn", model)(images), model.train()(images.contiguous(memory_format=torch.channels_last))
+    )
 
 
 def test_momentum_zero_needs_no_change_to_nesterov(resnet, stream):

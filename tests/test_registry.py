@@ -85,7 +85,7 @@ def test_two_plugins_with_one_name(install, cli):
 
 
 def test_datasets_models_streams_and_suites_plug_in(install, cli):
-    Path("theirs.yaml").write_text("dataset: shades\nmodel: reader\nsetting: mixed\nmethods: source")
+    Path("theirs.yaml").write_text("dataset: shades\nmodel: reader\nsetting: blended\nmethods: source")
     source = """
 import numpy as np
 from models import oracle
@@ -101,10 +101,10 @@ def shades(root):
         return ImageArray(np.arange(3), np.arange(3), pixels)
     return DomainSet(domains=("right", "wrong"), load=load, classes=Classes(3))
 
-def mixed(domains, seed):
+def blended(domains, seed):
     yield Stretch(np.array([0, 1, 1, 0, 1, 0]), np.array([0, 0, 1, 1, 2, 2]))
 """.replace("from models import oracle", Path("models.py").read_text())
-    install(source, datasets="shades=shades", models="reader=oracle", streams="mixed=mixed", suites="theirs=SUITE")
+    install(source, datasets="shades=shades", models="reader=oracle", streams="blended=blended", suites="theirs=SUITE")
     rows = cli("run --suite theirs").rows()
     assert rows.domain.tolist() == ["right", "wrong"] and rows.error.tolist() == pytest.approx([0, 100 / 3])
 

@@ -138,7 +138,7 @@ def test_a_truncated_image_is_named_and_finished_work_is_kept(cli, own_set):
     damaged.write_bytes(damaged.read_bytes()[:-100])
     outcome = cli("run --data own --model models.py:oracle --methods source --format csv")
     assert outcome.code == 1 and "photo.jpg" in outcome.err and stored().domain.tolist() == ["day"]
-    assert outcome.out.splitlines()[1].startswith("source,0.0,-,")
+    assert outcome.out.splitlines()[1].startswith("source,0.0,fail,")
 
 
 def test_a_finished_run_is_reused_until_its_code_changes(cli):

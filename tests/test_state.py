@@ -122,6 +122,10 @@ class Hoarder(nn.Module):
         return logits.detach() + self.last.left[0].sum(0) + torch.tensor(self.last.right[0].sum(0))
 
 
+def test_tipi_resumes_with_the_layers_that_it_skips(resnet):
+    assert_resumes(lambda: ttabench.create("tipi", resnet), [METHODS.load("tipi")])
+
+
 def test_a_plugin_resumes_exactly_with_no_help():
     assert_resumes(Hoarder, [Hoarder])
 

@@ -58,12 +58,13 @@ class Composition:
 
     name: str
     parts: tuple[Part, ...]
+    is_named: bool = True  # and not a class that a program passed in
 
     @classmethod
     def parse(cls, method: str | type, host: str | None = None) -> "Composition":
         """`host` is the loss to put before a wrapper that stands alone, which is otherwise refused."""
         if not isinstance(method, str):
-            return cls(method.__name__, (_part(method.__name__, method),))
+            return cls(method.__name__, (_part(method.__name__, method),), is_named=False)
         names = [method] if method.lower() in METHODS.entries() else _PART.findall(method + "+")[:-1]
         names = [name if FILE_REFERENCE.fullmatch(name) or name.endswith(".py") else name.lower() for name in names]
         parts = [_part(name, METHODS.load(name)) for name in names]

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from torch import nn
 
 from ttabench import options
-from ttabench.cells import Cell, cells, local_key, reaches
+from ttabench.cells import Cell, cells, local_key, model_name, reaches
 from ttabench.compose import Composition, Values
 from ttabench.data import DomainSet
 from ttabench.devices import choose_device
 from ttabench.errors import InputError, Unsupported, unknown
-from ttabench.models.loading import load_model, model_name, model_options
+from ttabench.models.loading import load_model, model_options
 from ttabench.registry import DATASETS, METHODS, SETTINGS
 from ttabench.runs import Run
 from ttabench.setups import Data, Order

@@ -53,12 +53,12 @@ def profiles(suite: Suite, seconds: float) -> Iterator[Profile]:
             raise InputError(f"--set {key} reaches none of these methods.")
     methods = [Composition.parse(cell.method, host="tent") for cell in grid]
     given = [
-        method.route({local_key(key, cell.method): v for key, v in cell.options.items() if reaches(key, cell.method)})
+        method.route({local_key(key, cell.method): value for key, value in cell.method_options.items()})
         for cell, method in zip(grid, methods, strict=True)
     ]
     specimen = None
     for cell, method, chosen in zip(grid, methods, given, strict=True):
-        if specimen is None or specimen.name != _name(cell, "model", model_name(cell.model)):
+        if specimen is None or specimen.name != _name(model_name(cell.model), cell.scope("model")):
             specimen = _Specimen(cell, device)
         try:
             yield specimen.profile(cell, method, chosen, seconds)
@@ -67,22 +67,17 @@ def profiles(suite: Suite, seconds: float) -> Iterator[Profile]:
                 raise Unsupported(f"{method.name} cannot run on {specimen.name}: {error}") from None
 
 
-def _options(cell: Cell, scope: str) -> dict[str, Any]:
-    chosen = {key: value for key, value in cell.options.items() if key.startswith("model.") == (scope == "model")}
-    return {key.rpartition(".")[2]: value for key, value in chosen.items()}
-
-
-def _name(cell: Cell, scope: str, name: str) -> str:
-    return " ".join([name, *(f"{key}={value}" for key, value in _options(cell, scope).items())])
+def _name(name: str, options: dict[str, Any]) -> str:
+    return " ".join([name, *(f"{key.rpartition('.')[2]}={value}" for key, value in options.items())])
 
 
 class _Specimen:
     """A model with random weights that is as sure of itself as a trained one, so that filters let images through."""
 
     def __init__(self, cell: Cell, device: str) -> None:
-        self.name, self.device = _name(cell, "model", model_name(cell.model)), device
+        self.name, self.device = _name(model_name(cell.model), cell.scope("model")), device
         random = {"weights": "random"} if "weights" in model_options(cell.model) else {}
-        model = load_model(cell.model, None, random | _options(cell, "model")).to(device)
+        model = load_model(cell.model, None, random | cell.scope("model")).to(device)
         self.side = input_side(model) or 224
         images = self.images(8, seed=0)
         with blame(f"The model {self.name} fails on images of {self.side}×{self.side}"), torch.no_grad():
@@ -127,7 +122,7 @@ class _Specimen:
         least = _least_seconds_per_pass(driver, batches[0][:size]) * (costs["forwards"] + costs["backwards"])
         share = 100 * least * rate
         measured = costs["ms_per_image"] * size, costs["peak_mb"], costs["forwards"], costs["backwards"]
-        return Profile(self.name, _name(cell, "method", method.name), size, rate, *measured, share)
+        return Profile(self.name, _name(method.name, cell.method_options), size, rate, *measured, share)
 
 
 def _is_mid_round(images: int, began: float, seconds: float) -> bool:

@@ -1,6 +1,6 @@
 """Taking one run through its stream, stretch by stretch, and storing what comes of each."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from itertools import chain, islice, pairwise, tee
@@ -23,8 +23,8 @@ class Runner:
     def __init__(self, run: Run, folder: Path, watch: Watcher) -> None:
         self.run, self.data, self.folder, self.watch = run, run.subject.data, folder, watch
 
-    def execute(self) -> Generator[list[dict[str, Any]], None, None]:
-        """Run what is left of the stream, yielding each stretch's rows."""
+    def execute(self, forget: Callable[[], object]) -> Generator[list[dict[str, Any]], None, None]:
+        """Run what is left of the stream, yielding each stretch's rows. `forget` clears a plugin's globals."""
         run, bookmark, budget = self.run, Bookmark(self.run, self.folder), Budget()
         place, learner = bookmark.resume()
         if place.position:
@@ -39,6 +39,7 @@ class Runner:
                 if stretch.reset or learner is None:
                     learner = None
                     bookmark.forget()
+                    forget()
                     learner = Learner(run)
                     if following and not following.reset:
                         bookmark.follow(learner)

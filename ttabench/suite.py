@@ -10,7 +10,6 @@ from ttabench.errors import InputError, blame, unknown
 from ttabench.registry import DATASETS, MODELS, SUITES
 from ttabench.report.spec import Presentation
 from ttabench.suite_file import Layer, Options, is_file_name, read_suite, typed_settings
-from ttabench.suite_file import split_list as split_list
 
 MAX_ENTRIES = 200_000  # over all datasets, models and parts
 SCOPES = ("data", "images", "model", "head", "setting")  # whose options there are; any other scope is a method

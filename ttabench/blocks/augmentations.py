@@ -39,7 +39,9 @@ def warp(images: Tensor, *, soft: bool = True) -> Tensor:
     )
     images = F.grid_sample(padded, 2 * grid.expand(len(images), -1, -1, -1), align_corners=False)
     if soft:
-        images = _blur(images, images.new_full((1, 1, 1, 1), uniform(0.001, 0.5)), margin)[..., margin:-margin, margin:-margin]
+        images = _blur(images, images.new_full((1, 1, 1, 1), uniform(0.001, 0.5)), margin)[
+            ..., margin:-margin, margin:-margin
+        ]
     return _mirror(images) if uniform() < 0.5 else images
 
 

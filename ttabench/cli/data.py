@@ -106,14 +106,14 @@ def corrupt(
 
 
 def _domains(text: str | None) -> list[str]:
-    from ttabench.suite import split_list
+    from ttabench.suite_file import split_list
 
     with blame("--domains"):
         return [] if text is None else list(dict.fromkeys(split_list(text.lower())))
 
 
 def _severities(text: str | None) -> list[int]:
-    from ttabench.suite import split_list
+    from ttabench.suite_file import split_list
 
     with blame("--severity"):
         return [] if text is None else sorted(set(convert(split_list(text), list[Literal[1, 2, 3, 4, 5]])))

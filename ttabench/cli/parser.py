@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser
 from importlib import import_module, metadata
-from importlib.util import find_spec
 from typing import NoReturn
 
 _COMMANDS = ("run", "status", "report", "tune", "profile", "listing", "check", "data", "cache")
@@ -18,6 +17,5 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"ttabench {metadata.version('ttabench')}")
     top = parser.add_subparsers(required=True)
     for name in _COMMANDS:
-        if find_spec(f"ttabench.cli.{name}"):
-            import_module(f"ttabench.cli.{name}").declare(top)
+        import_module(f"ttabench.cli.{name}").declare(top)
     return parser

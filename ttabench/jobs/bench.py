@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ttabench.progress import bar, say
 from ttabench.results import LOG, is_finished
 from ttabench.runner import Runner
 from ttabench.runs import Run
-from ttabench.state import noticing_leaks
+from ttabench.state import containing_leaks
 
 _CHANGED = (
     "another process gives this run another id. Its code, weights or data have changed since the sweep began, "
@@ -46,8 +46,8 @@ class Bench:
                     stale.unlink(missing_ok=True)
                 if not is_finished(task.folder):
                     run.subject.model(run.device)  # builds any prototypes before the run is seeded or timed
-                    with _contained(), noticing_leaks(task.method, [part.build for part in run.method.parts]):
-                        self._execute(run, task, mine)
+                    with _contained(), containing_leaks(run.method) as forget:
+                        self._execute(run, task, mine, forget)
                 (task.folder / STATE).unlink(missing_ok=True)
         except Taken:
             raise
@@ -56,7 +56,7 @@ class Bench:
             return task.fail(_reason(error, run), traceback.format_exc())
         return None
 
-    def _execute(self, run: Run, task: Task, mine: Path) -> None:
+    def _execute(self, run: Run, task: Task, mine: Path, forget: Callable[[], object]) -> None:
         with bar(self.animated) as progress:
             line = progress.add_task(task.title, total=run.order.samples, note="")
             began, done = time.perf_counter(), 0
@@ -64,7 +64,7 @@ class Bench:
             def watch(domain: str, images: int, error: float) -> None:
                 progress.update(line, advance=images, note=f"{domain} error {error:5.1f}%")
 
-            with closing(Runner(run, task.folder, watch).execute()) as stretches:
+            with closing(Runner(run, task.folder, watch).execute(forget)) as stretches:
                 for rows in stretches:
                     if not mine.exists():  # as after this process was suspended for long
                         raise Taken

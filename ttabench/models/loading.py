@@ -9,6 +9,7 @@ from typing import Any
 from torch import nn
 
 from ttabench import options
+from ttabench.cells import model_name
 from ttabench.errors import InputError, blame
 from ttabench.models.blueprint import FORM_OPTIONS, Blueprint, make
 from ttabench.models.checkpoints import load_weights, read_weights
@@ -62,9 +63,3 @@ def _call(function: Any, checkpoint: Path | None, keywords: dict[str, Any]) -> n
     if checkpoint and not loads_itself:
         load_weights(module, read_weights(checkpoint), checkpoint)
     return module
-
-
-def model_name(model: str | nn.Module) -> str:
-    if isinstance(model, nn.Module):
-        return type(model).__name__
-    return model if model.startswith("timm:") else Path(model).name

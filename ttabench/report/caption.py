@@ -76,7 +76,11 @@ def _facts(results: list[Result]) -> dict[str, Any]:
         **{name: first[name] for name in ("images", "normalisation", "precision")},
     }
     for name, value in results[0].protocol.items():
-        if name != "data.subset" or first["origin"] != "generated":
+        is_moot = {
+            "data.subset": first["origin"] == "generated",
+            "setting.concentration": results[0].protocol.get("setting.sampler") in ("iid", "sorted"),
+        }
+        if not is_moot.get(name):
             stated[f"option {name}"] = _PHRASES.get(f"{name}={value}", f"{name}={value}")
     return stated
 

@@ -31,7 +31,7 @@ def alone(suite: Suite, figures: list[Figure], title: str) -> Table:
     columns = list(dict.fromkeys(figure["column"] for figure in figures))
     rows = list(_rows(figures, columns, suite).values())
     text = f"{suite.report.title}. {title}, as published: none of these figures was measured here."
-    text += f" The paper's quirks: {'; '.join(suite.report.quirks)}." * bool(suite.report.quirks)
+    text += suite.report.oddities
     notes = [*_notes(suite, figures), *suite.report.notes]
     return Table(text, columns, rows, notes, suite.report.layout, suite.report.metric or "error")
 

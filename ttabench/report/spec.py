@@ -41,3 +41,8 @@ class Presentation:
     quirks: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     plot: list[Plot] = field(default_factory=list)
+
+    @property
+    def oddities(self) -> str:
+        """The quirks, as a sentence to follow a caption."""
+        return f" The paper's quirks: {'; '.join(self.quirks)}." * bool(self.quirks)

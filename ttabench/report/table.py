@@ -46,8 +46,7 @@ def build_table(sheet: Sheet, look: Presentation, metric: str = "") -> Table:
     table = _Builder(sheet, look, metric).table()
     timed = bool({"time", "memory"} & {metric, *look.show * sheet.spreads_runs})
     table.notes += dict.fromkeys([*_mark_notes(table), *remarks(sheet, timed=timed), *notes(results), *look.notes])
-    if look.quirks:
-        table.caption += f" The paper's quirks: {'; '.join(look.quirks)}."
+    table.caption += look.oddities
     return table
 
 

@@ -26,7 +26,7 @@ def timing_table(results: list[Result], look: Presentation) -> Table:
     else:
         columns, rows = ["Preparation", "Adaptation", "Total"], list(_by_phase(shown, names))
     text = caption(shown, f"{look.title}. " * bool(look.title) + "Time from cold caches", shared_only=True)
-    text += f" The paper's quirks: {'; '.join(look.quirks)}." * bool(look.quirks)
+    text += look.oddities
     options = option_remarks(Sheet("timing", shown), [result for result in shown if result.rows])
     remarks = [*dict.fromkeys(_remarks(shown, rows, names)), *options, *notes(shown), *look.notes]
     return Table(text, columns, rows, remarks, "timing", "time", results)

@@ -11,7 +11,7 @@ from ttabench.blocks.tokens import find_vit
 from ttabench.errors import Unsupported
 from ttabench.hooks import harness_hook, is_hooked
 
-_SPARING: ContextVar[nn.Module | None] = ContextVar("sparing", default=None)  # the last block, in a whole pass
+_SPARING: ContextVar[Any] = ContextVar("sparing", default=None)  # the last block, in a whole pass
 
 
 def spare_patch_tokens(model: nn.Module) -> None:

@@ -3,6 +3,6 @@
 from ttabench.state.changes import Changes
 from ttabench.state.keeper import Keeper
 from ttabench.state.kinds import Unsavable
-from ttabench.state.leaks import noticing_leaks
+from ttabench.state.leaks import containing_leaks
 
-__all__ = ["Changes", "Keeper", "Unsavable", "noticing_leaks"]
+__all__ = ["Changes", "Keeper", "Unsavable", "containing_leaks"]

@@ -93,7 +93,7 @@ class Group:
         yield from option_remarks(Sheet(self.plot.kind, results, places), [each for each in results if each.rows])
         yield from [*self.notes, *notes(results)]
         if self.look.quirks:
-            yield f"The paper's quirks: {'; '.join(self.look.quirks)}."
+            yield self.look.oddities.strip()
         yield from self.look.notes
 
 
