@@ -18,7 +18,6 @@ import torch
 
 import ttabench
 from ttabench.cells import model_name
-from ttabench.cli.allocator import keep_freed_memory
 from ttabench.data.corruptions import HELD_OUT
 from ttabench.data.geometry import Geometry
 from ttabench.models.loading import load_model
@@ -57,12 +56,11 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=5, help="for each of the 12 shifts")
     given = parser.parse_args()
 
-    keep_freed_memory()
     dataset = DATASETS.load(given.dataset)(given.data_root)
     model, random = load_model(given.model, given.checkpoint, {}).to(given.device), np.random.default_rng(0)
     sets = (dataset.load(name, 5).sample(given.samples) for name in HELD_OUT)
     domains = [torch.tensor(np.stack(list(map(each.read, range(len(each)))))).to(given.device) for each in sets]
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     writer.writerow(["model", "batch_size", "threshold", "steps", "false_resets", "shifts", "missed"])
     for size, steps in (map(int, pair.split(":")) for pair in given.steps.split(",")):
         streams, steady, shifted = [batches(pixels, size, random) for pixels in domains], [], []

@@ -42,3 +42,16 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *ROOT.glob("results/*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_example_package_conforms():
+    assert_conforms(f"{ROOT}/examples/plugin/ttabench_mirror.py:Mirror")
+
+
+@pytest.mark.parametrize(
+    "page", sorted(set(ROOT.glob("results/*.md")) - {ROOT / "results/README.md"}), ids=lambda p: p.stem
+)
+def test_a_measured_table_is_what_its_command_prints(page, cli, monkeypatch):
+    command, table = page.read_text(encoding="utf-8").split("\n\n", 1)
+    monkeypatch.chdir(ROOT)
+    assert cli(command.strip("`").removeprefix("ttabench ")).out == table

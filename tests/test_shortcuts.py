@@ -220,3 +220,15 @@ def test_decoding_processes_keep_the_order_and_name_a_bad_image(monkeypatch):
             results.append(result.tolist())
     assert [job for job, process in results if process != os.getpid()] == list(range(7))
     assert torch.equal(random, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_the_onednn_linear_layer_has_the_usual_gradients(trains, monkeypatch):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"cpu_name": "AMD", "avx512_f": True})
+    torch.manual_seed(0)
+    plain, tokens, results = nn.Linear(512, 512).double().requires_grad_(trains), torch.randn(2, 64, 512).double(), []
+    for layer in (plain, ttabench.create("source", plain).model):
+        x = tokens.clone().requires_grad_()
+        results.append(torch.autograd.grad(layer(x).square().sum(), [x, *[layer.weight] * trains]))
+    assert type(layer) is not nn.Linear
+    torch.testing.assert_close(*results)

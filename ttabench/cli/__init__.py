@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from ttabench.cli.allocator import spare_page_faults
 from ttabench.cli.parser import build_parser
 from ttabench.errors import InputError
 
@@ -12,6 +13,7 @@ from ttabench.errors import InputError
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 2 for bad input, and 1 if a run failed."""
     arguments = vars(build_parser().parse_args(argv))
+    spare_page_faults()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot show must not cost the table
     try:

@@ -36,12 +36,12 @@ def profile(methods: str | None, assignments: list[str], seconds: str, format: s
 
     from tabulate import tabulate
 
-    from ttabench.cli.allocator import keep_freed_memory
+    from ttabench.cli.allocator import freeze_imports
     from ttabench.devices import choose_device, device_model
     from ttabench.profiling import matrix_rates, profiles
     from ttabench.progress import say
 
-    keep_freed_memory()
+    freeze_imports()
     rows = []
     with redirect_stdout(sys.stderr):
         for row in profiles(suite, budget):

@@ -85,12 +85,12 @@ def read_spread(flags: dict[str, Any]) -> "Spread":
 def run(out: Path, format: str, dry_run: bool, **flags: Any) -> int:
     spread, suite, out = read_spread(flags), read_suite(flags), out.expanduser()
 
-    from ttabench.cli.allocator import keep_freed_memory
+    from ttabench.cli.allocator import freeze_imports
     from ttabench.sweep import sweep
 
     if dry_run:
         return _rehearse(suite, spread, out)
-    keep_freed_memory()
+    freeze_imports()
     with redirect_stdout(sys.stderr):  # whatever a plugin prints must not end up in the table
         result = sweep(suite, out, spread)
     show_sweep(suite, result.manifest, out, format)

@@ -38,13 +38,13 @@ def tune(select: str, held_out: str | None, budget: str | None, save: Path | Non
     spread, suite, out = read_spread(flags), read_suite(flags), out.expanduser()
     save = (save or out / f"{suite.name.replace('/', '-')}-{select}.yaml").expanduser()
 
-    from ttabench.cli.allocator import keep_freed_memory
+    from ttabench.cli.allocator import freeze_imports
     from ttabench.tuning.searches import plan_searches
     from ttabench.tuning.verdicts import describe, judge
     from ttabench.tuning.winners import check_target, write_winners
 
     check_target(save)
-    keep_freed_memory()
+    freeze_imports()
     with redirect_stdout(sys.stderr):  # whatever a plugin prints must not end up in the table
         verdicts, failures = judge(suite, plan_searches(suite, select == "test", judges, size), out, spread)
     if any(score.fault == "missing" for verdict in verdicts for score in verdict.scores):

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
 
+from ttabench.cli.allocator import freeze_imports, spare_page_faults
 from ttabench.errors import InputError, blame, describe
 
 if TYPE_CHECKING:  # a new worker imports nothing slow before it has seen to its signals
@@ -127,15 +128,15 @@ class _Worker:
 def _work(pipe: Connection, device: str) -> None:
     """Says when it is ready, then hears a task and answers it, and so on. It ends if its device breaks."""
     _follow_parent()
+    spare_page_faults()
 
     import torch
 
-    from ttabench.cli.allocator import keep_freed_memory
     from ttabench.jobs.bench import Bench
     from ttabench.jobs.claims import Taken
     from ttabench.plan import plan
 
-    keep_freed_memory()
+    freeze_imports()
     brief = pipe.recv()
     try:
         torch.set_num_threads(brief.threads)

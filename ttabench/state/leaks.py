@@ -77,7 +77,7 @@ def _undos(thing: Any, seen: set[int]) -> Iterator[_Undo]:
         yield lambda: _rebind(thing, before)
     elif isinstance(thing, Tensor):
         values = thing.detach().clone()
-        yield lambda: thing.detach().equal(values) or setattr(thing, "data", values.clone())
+        yield lambda: thing.detach().copy_(values) if thing.shape == values.shape else None
     elif isinstance(thing, np.ndarray) and thing.flags.writeable:
         array = thing.copy()
         yield lambda: np.copyto(thing, array)
