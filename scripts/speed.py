@@ -38,7 +38,7 @@ WORKS = {
     "cotta": Work(["cotta"], "resnet50", 64, 64, 2, 2, {"num_augmentations": 4}),
     "tent-vit": Work(["tent"], "vit_b16", 16, 64, 2, 2),
     "sar-vit": Work(["sar"], "vit_b16", 16, 48, 2, 2),
-    "tbn-1": Work(["tbn"], "wrn40_2_cifar10", 1, 1000, 3, 3),
+    "tbn-1": Work(["tbn"], "wrn40_2_cifar10", 1, 800, 2, 3),
     "membn-1": Work(["membn"], "wrn40_2_cifar10", 1, 500, 2, 1),
     "membn-4": Work(["membn"], "wrn40_2_cifar10", 4, 1000, 2, 1),
     "tent+membn-1": Work(["tent+membn"], "wrn40_2_cifar10", 1, 250, 2, 1),
