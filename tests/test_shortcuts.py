@@ -15,6 +15,7 @@ from torch import nn
 import ttabench
 from ttabench import blocks
 from ttabench.data.prefetch import prefetched_apart
+from ttabench.models.loading import load_model
 from ttabench.testing import miniatures
 
 DEMO = "run --domains fog,snow --samples 50"
@@ -232,3 +233,12 @@ def test_the_onednn_linear_layer_has_the_usual_gradients(trains, monkeypatch):
         results.append(torch.autograd.grad(layer(x).square().sum(), [x, *[layer.weight] * trains]))
     assert type(layer) is not nn.Linear
     torch.testing.assert_close(*results)
+
+
+def test_membns_full_memory_is_under_5_mb_on_wrn_40_2():
+    method = ttabench.create("membn", load_model("wrn40_2_cifar10", None, {"weights": "random"}))
+    for queue in method.memories.values():
+        for _ in range(method.memory_size + 1):
+            queue.push(queue.pooled)
+    arrays = [value for queue in method.memories.values() for value in vars(queue).values() if hasattr(value, "nbytes")]
+    assert 2e6 < sum(array.nbytes for array in arrays) < 5e6
