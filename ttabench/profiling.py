@@ -30,6 +30,8 @@ from ttabench.testing import miniatures
 
 _FEW_CLASSES = 10  # for a method that needs source images of every class
 _ROUND = 64  # images after which the methods with a bank have updated once
+_PATIENCE = 5  # seconds for which a round is waited for
+_PRODUCTS = 20  # the quickest of so many gives the machine's rate
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class _Specimen:
                 step(batches[-1].clone())
         with driver.lap(None) as step:
             began = time.perf_counter()
-            while not step.calls or time.perf_counter() - began < seconds or _is_mid_round(step.images, began, seconds):
+            while not step.calls or time.perf_counter() - began < seconds or _is_mid_round(step.images, size, began):
                 step(batches[step.calls % len(batches)].clone())
             rate, costs = step.images / step.seconds(), step.costs()
         least = _least_seconds_per_pass(driver, batches[0][:size]) * (costs["forwards"] + costs["backwards"])
@@ -125,8 +127,8 @@ class _Specimen:
         return Profile(self.name, _name(method.name, cell.method_options), size, rate, *measured, share)
 
 
-def _is_mid_round(images: int, began: float, seconds: float) -> bool:
-    return images < _ROUND and time.perf_counter() - began < 5 * seconds
+def _is_mid_round(images: int, size: int, began: float) -> bool:
+    return size < _ROUND and (images < _ROUND or images % _ROUND >= size) and time.perf_counter() - began < _PATIENCE
 
 
 class _Counter(TorchDispatchMode):
@@ -169,5 +171,5 @@ def matrix_rates(device: str, precision: str) -> tuple[float, float]:
             multiply()
         return 2 * side**3 / clock.read()
 
-    product = max(rate(lambda: left @ right) for _ in range(5))
-    return product, max(rate(lambda: F.conv2d(pixels, right[:, :, None, None])) for _ in range(5))
+    product = max(rate(lambda: left @ right) for _ in range(_PRODUCTS))
+    return product, max(rate(lambda: F.conv2d(pixels, right[:, :, None, None])) for _ in range(_PRODUCTS))
