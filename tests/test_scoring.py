@@ -1,5 +1,7 @@
 """Scores against independent computations, class masks, and frozen stretches."""
 
+import gc
+import weakref
 from pathlib import Path
 
 import miniatures
@@ -122,3 +124,19 @@ def test_a_method_that_returns_probabilities_is_scored_like_its_logits():
 
     source, soft = ttabench.run(methods=[Soft], domains="snow", samples=100)["ece"]
     assert soft == pytest.approx(source, abs=1e-3)
+
+
+def test_the_copies_that_freeze_a_method_are_not_kept():
+    class Sharing:
+        def __init__(self, model):
+            self.model = model
+
+        def __call__(self, images):
+            alive.add(self.model)
+            gc.collect()
+            counts.append(len(alive))
+            return ttabench.blocks.reused(self.model, images)
+
+    alive, counts = weakref.WeakSet(), []
+    ttabench.run(methods=[Sharing], setting="unseen", domains="fog,snow", samples=20, batch_size=2)
+    assert len(counts) > 20 and max(counts) == 2

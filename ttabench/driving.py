@@ -36,6 +36,7 @@ class Driver:
         self, composition: Composition, values: Values, model: nn.Module, source: Dataset | None, conditions: Conditions
     ) -> None:
         self.conditions, self.memory, self.shelf = conditions, MemoryGauge(conditions.device), Shelf()
+        self.is_stateless = composition.is_all("stateless")
         self.replays = conditions.compile and composition.is_all("static")
         self.warm_up = 1 + REHEARSALS * self.replays  # steps that also load kernels, or record them
         self.sizes: set[int] = set()  # of the batches for which it pays to compile
@@ -49,7 +50,7 @@ class Driver:
                 self.method = composition.build(self.model, values, source)
                 torch.get_device_module(conditions.device).synchronize()
             self.grouping = None
-            if composition.is_all("stateless"):
+            if self.is_stateless:
                 example = torch.empty(conditions.shape, device=conditions.device)
                 self.grouping = group(self.method, self._stepper(1), self.warm_up, self.model, example, self.memory)
         self.batches = self.grouping.batches if self.grouping else 1  # that one call may take
@@ -66,13 +67,14 @@ class Driver:
     def lap(self, key: str | None, freeze: bool = False) -> Iterator["Lap"]:
         """For a series of calls. Frozen features are shared among the laps that have the same `key`."""
         conditions = self.conditions
-        shares = key is not None and not self.grouping and not isinstance(self.step, Replay)
+        copies = freeze and not self.is_stateless  # each call then has a new model, which the shelf would keep alive
+        shares = not (copies or self.grouping or isinstance(self.step, Replay))
         with ExitStack() as stack:
             stack.enter_context(computing(conditions.device, conditions.precision))
             stack.enter_context(self.memory.watching())
             if key and shares:
                 stack.enter_context(self.shelf.stretch(key))
-            lap = Lap(self, frozen(self.method, conditions.seed) if freeze else self.step, freeze)
+            lap = Lap(self, frozen(self.method, conditions.seed) if copies else self.step, freeze)
             with counting(lap.passes):
                 yield lap
 
