@@ -1,7 +1,7 @@
 format: 1
 description: MemBN's claims, from batch 200 down to 1.
 include: _cifar.yaml
-samples: 400
+samples: 2000
 batch_size: [200, 64, 16, 4, 1]
 methods: membn
 parts:

@@ -27,7 +27,8 @@ def containing_leaks(method: Composition) -> Iterator[_Undo]:
 
     Those of a class that a program passed in are that program's own. A change that is not undone is reported.
     """
-    builds, undos, origin = [part.build for part in method.parts], [], None
+    builds, origin = [part.build for part in method.parts], None
+    undos: list[_Undo] = []
     with suppress(Unsavable):
         origin = Origin([*builds], builds, "cpu")
     for owner in _owners(builds) if method.is_named else ():
