@@ -10,9 +10,8 @@ from PIL import Image
 from ttabench.data.files import files_digest, open_image, read_rgb
 from ttabench.data.images import Scenes
 from ttabench.errors import InputError
+from ttabench.scoring import UNSCORED
 from ttabench.storage import digest
-
-_UNSCORED = 255
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,10 @@ class SceneFiles(Scenes):
             mask.tile = [tile._replace(args="RGB;16L") if tile.args == "RGB;16B" else tile for tile in mask.tile]
             if (values := np.asarray(mask.getchannel("R") if self.in_red else mask)).ndim != 2:
                 raise InputError("a mask must hold class numbers, but this one holds colours.")
-        classes = np.full(256, _UNSCORED, np.uint8)
+        classes = np.full(256, UNSCORED, np.uint8)
         for label, ids in enumerate(self.ids):
             classes[list(ids)] = label
-        return self._framed(classes.take(values, mode="clip"), Image.Resampling.NEAREST, _UNSCORED)
+        return self._framed(classes.take(values, mode="clip"), Image.Resampling.NEAREST, UNSCORED)
 
     def shapes(self) -> set[tuple[int, ...]]:
         return {self.shape}

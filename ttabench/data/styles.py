@@ -10,6 +10,7 @@ import numpy as np
 from ttabench.data.classes import Classes, listed_classes
 from ttabench.data.copies import Copy, require_copy
 from ttabench.data.domain_set import DomainSet
+from ttabench.data.imagenet import MARGIN
 from ttabench.data.images import ImageFiles
 from ttabench.data.official import class_folders, read_list
 from ttabench.errors import InputError, blame, some
@@ -78,7 +79,7 @@ def open_domainnet(root: Path | None, trained_on: str) -> DomainSet:
         return listed.take(found)
 
     dataset = _split(copy, Classes(126, rule=copy.title), load, _DOMAINNET_ORDERS[trained_on], [trained_on])
-    return replace(dataset, margin=256 / 224, source_margin=256 / 224)
+    return replace(dataset, margin=MARGIN, source_margin=MARGIN)
 
 
 def _classes(copy: Copy, usual: str) -> Classes:
