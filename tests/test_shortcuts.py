@@ -242,3 +242,20 @@ def test_membns_full_memory_is_under_5_mb_on_wrn_40_2():
             queue.push(queue.pooled)
     arrays = [value for queue in method.memories.values() for value in vars(queue).values() if hasattr(value, "nbytes")]
     assert 2e6 < sum(array.nbytes for array in arrays) < 5e6
+
+
+def test_a_model_with_a_replaced_forward_gets_no_stored_features(cli):
+    Path("patching.py").write_text(
+        "import functools, torch\n"
+        "from ttabench import blocks\n"
+        "class Direct:\n"
+        "    def __init__(self, model):\n"
+        "        self.model = model\n"
+        "        layer = next(each for each in model.modules() if isinstance(each, torch.nn.Conv2d))\n"
+        "        layer.forward = functools.partial(lambda plain, x: -plain(x), layer.forward)\n"
+        "    def __call__(self, images): return self.model(images).detach()\n"
+        "class Reusing(Direct):\n"
+        "    def __call__(self, images): return blocks.reused(self.model, images)\n"
+    )
+    cli("run --domains fog --samples 50 --methods patching.py:Direct,patching.py:Reusing --out out").rows("out")
+    np.testing.assert_array_equal(predictions("out", "patching_py_Reusing"), predictions("out", "patching_py_Direct"))

@@ -28,6 +28,15 @@ def reused(model: nn.Module, images: Tensor) -> Tensor:
         return shelf.output(model) if shelf and shelf.holds(images) else model(images)
 
 
+def _is_altered(layer: nn.Module) -> bool:
+    """Whether the layer may compute something that its class and weights do not tell."""
+    own = type(layer).forward
+    forward = vars(layer).get("forward", own)
+    forward = getattr(forward, "func", forward)
+    is_known = forward is own or getattr(forward, "__module__", "").startswith("ttabench.")
+    return layer.training or is_hooked(layer) or not is_known
+
+
 class _Frozen:
     """A model's encoder, and its features of the current stretch's batches, by step."""
 
@@ -98,7 +107,7 @@ class Shelf:
 
     def output(self, model: nn.Module) -> Tensor:
         if model not in self.models:
-            is_plain = is_memoryless(model) and not any(layer.training or is_hooked(layer) for layer in model.modules())
+            is_plain = is_memoryless(model) and not any(map(_is_altered, model.modules()))
             self.models[model] = _Frozen(model) if is_plain else None
         if (frozen := self.models[model]) is None:
             return model(self.images)
