@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ttabench import blocks
-from ttabench.blocks import Count, Descent, Fraction, Must, NonNegative, Seed
+from ttabench.blocks import Count, Descent, Fraction, NonNegative, Seed
 
 
 @dataclass(eq=False)
@@ -24,7 +24,7 @@ class ContinualMAE:
     descent: Descent = Descent(optimizer="adam", lr=1e-5)
     steps: Count = 1
     mask_ratio: Fraction = 0.5
-    num_augmentations: Annotated[int, Must("at least 2", lambda count: count >= 2)] = 10
+    num_augmentations: Annotated[int, blocks.at_least(2)] = 10
     augmentation: Literal["cotta", "roll"] = "cotta"
     hog_weight: NonNegative = 0.5
     hog_bins: Count = 9

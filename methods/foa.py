@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from ttabench import blocks
-from ttabench.blocks import Count, Fraction, Must, NonNegative, Positive, Seed, Whole
+from ttabench.blocks import Count, Fraction, NonNegative, Positive, Seed, Whole
 
 
 @dataclass(eq=False)
@@ -22,7 +22,7 @@ class FOA:
     _: KW_ONLY
     source: Dataset
     num_prompts: Whole = 3
-    population: Annotated[int, Must("at least 3", lambda count: count >= 3)] = 27
+    population: Annotated[int, blocks.at_least(3)] = 27
     sigma: Positive = 1.0
     search: Literal["cma", "random"] = "cma"
     cma_seed: Seed = 2020

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ttabench import blocks
-from ttabench.blocks import Descent, Fraction, Must, NonNegative
+from ttabench.blocks import Descent, Fraction, NonNegative
 
 from .tent import Tent
 
@@ -20,7 +20,7 @@ class REM(Tent):
 
     descent: Descent = Descent(optimizer="adam", lr=1e-3)
     mask_step: Fraction = 0.1
-    num_levels: Annotated[int, Must("at least 2", lambda count: count >= 2)] = 3
+    num_levels: Annotated[int, blocks.at_least(2)] = 3
     rank_weight: NonNegative = 1.0
     rank_margin: float = 0.0
 

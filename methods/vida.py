@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ttabench import blocks
-from ttabench.blocks import Count, Descent, Fraction, Must, NonNegative, Seed
+from ttabench.blocks import Count, Descent, Fraction, NonNegative, Seed
 
 
 class _Adapted(nn.Module):
@@ -49,7 +49,7 @@ class ViDA:
     rank_low: Count = 1
     rank_high: Count = 128
     scale_high_rank: bool = False
-    num_augmentations: Annotated[int, Must("at least 2", lambda count: count >= 2)] = 10
+    num_augmentations: Annotated[int, blocks.at_least(2)] = 10
     augmentation: Literal["cotta", "roll"] = "cotta"
     restore_prob: Fraction = 0.0
     checkpoint: Path | None = None

@@ -17,11 +17,11 @@ import numpy as np
 import torch
 
 import ttabench
-from ttabench.cells import model_name
 from ttabench.data.corruptions import HELD_OUT
 from ttabench.data.geometry import Geometry
 from ttabench.models.loading import load_model
 from ttabench.registry import DATASETS, METHODS
+from ttabench.suite.names import model_name
 
 THRESHOLDS = (3, 5, 7, 10, 15, 20, 30, 50)
 MemBN: Any = METHODS.load("membn")

@@ -16,8 +16,8 @@ from torch.utils.data import DataLoader
 
 from ttabench.data import Images
 from ttabench.data.folders import clean_images
-from ttabench.data.geometry import Geometry
-from ttabench.data.loading import SourceData
+from ttabench.data.geometry import STANDARD_CROP, Geometry
+from ttabench.data.source_data import SourceData
 from ttabench.models.loading import load_model
 from ttabench.registry import DATASETS, METHODS
 from ttabench.streams import Domain, domain_generator
@@ -40,7 +40,7 @@ def main() -> None:
 
     dataset = DATASETS.load(given.suite)(given.data_root)
     model = load_model(given.model, given.checkpoint, {}).to(given.device)
-    source = given.source and loader(clean_images(given.source, dataset.classes)[0], Geometry(256, 224))
+    source = given.source and loader(clean_images(given.source, dataset.classes)[0], STANDARD_CROP)
     torch.manual_seed(given.seeds)
     step = METHODS.load(f"{given.peer}:{given.method}")(model, json.loads(given.options), given.batch_size, source)
     errors, ends = [], []

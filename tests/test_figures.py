@@ -13,7 +13,7 @@ from matplotlib.text import Text
 
 import ttabench
 from ttabench.report.published import published_figures
-from ttabench.suite import load_suite
+from ttabench.suite.loading import load_suite
 
 SIDES = ("model.size", "images.resize", "images.crop", "images.upsample", "images.source_resize", "images.source_crop")
 VITS = " ".join(f"--set {name}=32" for name in SIDES)

@@ -11,14 +11,15 @@ from pathlib import Path
 import miniatures
 import pytest
 
-from ttabench.cells import cells, method_name
 from ttabench.manifest import describe
 from ttabench.registry import SUITES
 from ttabench.report.model import SHORT
 from ttabench.report.published import published_figures
 from ttabench.results import write_rows
 from ttabench.storage import digest
-from ttabench.suite import load_suite
+from ttabench.suite.cells import cells
+from ttabench.suite.loading import load_suite
+from ttabench.suite.names import method_name
 
 PUBLISHED = [entry.name for (entry,) in SUITES.entries().values() if published_figures(entry.name)]
 SCORED = [name for name in PUBLISHED if load_suite(name, {}).report.layout != "timing"]

@@ -283,3 +283,22 @@ def test_results_of_format_1_still_open(cli):
 def test_neither_the_order_of_rows_nor_their_separators_change_a_mean(report, lines, separator, end):
     text = end.join(["method,domain,error", *lines]).replace(",", separator)
     assert [row[-2:] for row in shown(report, text)[0][1:]] == [["40.0", "0.0"], ["26.0", "14.0"]]
+
+
+@pytest.mark.parametrize("metric", ["error", "accuracy"])
+def test_a_ranked_table_has_source_first_and_gaps_last(metric, cli):
+    Path("theirs.csv").write_text(CLEAN + "half,snow,1\nbad,snow,90\nbad,fog,90\nbest,snow,5\nbest,fog,6\n")
+    rows = grid(cli(f"report theirs.csv --ranked --metric {metric} --format markdown"))
+    assert [row[0] for row in rows[1:]] == ["source", "best", "tent", "bad !", "half"]
+
+
+def test_a_folder_that_is_apart_shows_only_alone_or_by_name(cli):
+    def methods(path):
+        return [row[0] for row in grid(cli(f"report {path} --format markdown"))[1:]]
+
+    Path("results/kept/deep").mkdir(parents=True)
+    Path("results/kept/ttabench-apart").touch()
+    Path("results/kept/deep/old.csv").write_text(CLEAN)
+    assert methods("results") == ["source", "tent"]
+    Path("results/new.csv").write_text(CLEAN.replace("tent", "mine"))
+    assert (methods("results"), methods("results/kept")) == (["source", "mine"], ["source", "tent"])

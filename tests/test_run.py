@@ -240,3 +240,14 @@ def test_a_method_that_needs_source_data(cli, own_set):
     cli(command).refused("needs clean source data", "--source")
     outcome = cli(f"{command} --source own/day")
     assert outcome.code == 0 and "needy.py:Needy *" in outcome.out and "* Uses source data" in outcome.out
+
+
+def test_a_plugin_file_may_be_called_like_a_scope(cli):
+    Path("model.py").write_text(
+        "class Mine:\n"
+        "    def __init__(self, model, scale: float = 1): self.model = model\n"
+        "    def __call__(self, images): return self.model(images)\n"
+    )
+    line = "run --domains fog --samples 10 --methods model.py:Mine"
+    cli(f"{line} --set model.py:Other.scale=2").refused("model.py:Other")
+    assert '{"scale": 2.0}' in set(cli(f"{line} --set model.py:Mine.scale=2").rows()["options"])

@@ -44,7 +44,7 @@ def test_a_model_that_views_its_activations_keeps_its_layout(stream):
     assert torch.equal(ttabench.create("source", model)(stream[:16]), model(stream[:16]))
 
 
-@pytest.mark.parametrize("way", ["hook", "normaliser", "layer"])
+@pytest.mark.parametrize("way", ["hook", "normaliser", "forward", "layer"])
 def test_a_plugin_may_view_images_weights_and_activations(way, resnet, stream):
     class Viewing(nn.Module):
         def forward(self, x, *_):
@@ -58,6 +58,8 @@ def test_a_plugin_may_view_images_weights_and_activations(way, resnet, stream):
                 model.bn1.register_forward_hook(lambda _, __, output: Viewing()(output))
             elif way == "normaliser":
                 blocks.set_normaliser(model, lambda x, layer: blocks.by_running(Viewing()(x), layer))
+            elif way == "forward":
+                model.act1.forward = lambda x: Viewing()(x).relu()
             else:
                 model.bn1 = nn.Sequential(model.bn1, Viewing())
 
@@ -65,6 +67,13 @@ def test_a_plugin_may_view_images_weights_and_activations(way, resnet, stream):
             return self.model(Viewing()(images))
 
     torch.testing.assert_close(ttabench.create(Plugin, resnet)(stream[:16]), resnet(stream[:16]))
+
+
+def test_a_replaced_forward_in_a_vits_last_block_gets_all_its_tokens(vit, stream):
+    own = ttabench.create("source", vit).model
+    for model in (own, vit):
+        model.blocks[-1].mlp.forward = lambda tokens: tokens.mean(1, keepdim=True).expand_as(tokens)
+    torch.testing.assert_close(own(stream[:2]), vit(stream[:2]))
 
 
 def test_a_vit_keeps_all_its_tokens_for_whoever_looks(vit, stream):
@@ -165,13 +174,17 @@ def test_compiled_blocks_give_the_same_errors_and_leave_hooks_working(cli):
         "    def __call__(self, images):\n"
         "        with blocks.changing(blocks.find_vit(self.model).blocks[0].mlp, lambda x: 50 * x):\n"
         "            return self.model(images).detach()\n"
+        "class Patching(Looking):\n"
+        "    def __call__(self, images):\n"
+        "        blocks.find_vit(self.model).blocks[0].mlp.forward = lambda x: 50 * x.flip(1)\n"
+        "        return self.model(images).detach()\n"
     )
-    line = "run --domains fog --samples 50 --methods looking.py:Looking --model vit_b16_cifar10"
+    line = "run --domains fog --samples 50 --methods looking.py:Looking,looking.py:Patching --model vit_b16_cifar10"
     for out, flag in [("eager", ""), ("compiled", "--compile")]:
         cli(f"{line} --set model.weights=tiny --set model.size=32 --out {out} {flag}").rows(out)
     assert torch._dynamo.utils.counters["stats"]["unique_graphs"]
     assert set(stored("eager")["run"]).isdisjoint(stored("compiled")["run"])
-    for method in ("source", "looking_py_Looking"):
+    for method in ("source", "looking_py_Looking", "looking_py_Patching"):
         np.testing.assert_allclose(predictions("compiled", method), predictions("eager", method), atol=1e-5)
 
 
@@ -244,18 +257,37 @@ def test_membns_full_memory_is_under_5_mb_on_wrn_40_2():
     assert 2e6 < sum(array.nbytes for array in arrays) < 5e6
 
 
-def test_a_model_with_a_replaced_forward_gets_no_stored_features(cli):
+@pytest.mark.parametrize(
+    "change",
+    [
+        "model[0].forward = partial(lambda plain, x: -plain(x), model[0].forward)",
+        "model[2].act = partial(F.leaky_relu, negative_slope=0.9)",
+        "model[2].act = F.silu",
+        "model[2].shifts = (1.0, 2.0)",
+        "model[2].scale = scaling(3)",
+    ],
+)
+def test_a_model_that_a_plugin_has_changed_gets_no_stored_features(change, cli):
     Path("patching.py").write_text(
-        "import functools, torch\n"
+        "from functools import partial\n"
+        "import torch.nn.functional as F\n"
+        "from torch import nn\n"
         "from ttabench import blocks\n"
+        "def scaling(factor): return lambda x: factor * x\n"
+        "class Act(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.act, self.shifts, self.scale = partial(F.leaky_relu, negative_slope=0), (0, 0), scaling(1)\n"
+        "    def forward(self, x): return self.scale(self.act(x)) + sum(self.shifts)\n"
+        "def build(): return nn.Sequential(nn.Conv2d(3, 4, 32), nn.Flatten(), Act(), nn.Linear(4, 10))\n"
         "class Direct:\n"
         "    def __init__(self, model):\n"
         "        self.model = model\n"
-        "        layer = next(each for each in model.modules() if isinstance(each, torch.nn.Conv2d))\n"
-        "        layer.forward = functools.partial(lambda plain, x: -plain(x), layer.forward)\n"
+        f"        {change}\n"
         "    def __call__(self, images): return self.model(images).detach()\n"
         "class Reusing(Direct):\n"
         "    def __call__(self, images): return blocks.reused(self.model, images)\n"
     )
-    cli("run --domains fog --samples 50 --methods patching.py:Direct,patching.py:Reusing --out out").rows("out")
-    np.testing.assert_array_equal(predictions("out", "patching_py_Reusing"), predictions("out", "patching_py_Direct"))
+    cli(f"{DEMO} --model patching.py:build --methods patching.py:Direct,patching.py:Reusing").rows()
+    direct, reusing = (predictions("results", f"patching_py_{name}") for name in ("Direct", "Reusing"))
+    assert np.array_equal(direct, reusing) and not np.allclose(direct, predictions("results", "source"))

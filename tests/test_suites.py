@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 import ttabench
-from ttabench.cells import cells
-from ttabench.suite import load_suite
+from ttabench.suite.cells import cells
+from ttabench.suite.loading import load_suite
 
 BASE = "include: demo\nsamples: 10\ndomains: [fog]\n"
 

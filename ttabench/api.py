@@ -9,8 +9,8 @@ from torch import nn
 
 from ttabench.errors import RunsFailed
 from ttabench.jobs.spread import Spread
-from ttabench.suite import load_suite
-from ttabench.suite_file import split_list
+from ttabench.suite.keys import split_list
+from ttabench.suite.loading import load_suite
 from ttabench.sweep import sweep
 
 

@@ -10,13 +10,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
+from ttabench.environment import cache_folder
 from ttabench.errors import blame
 from ttabench.options import NonNegative, convert
-from ttabench.storage import cache_folder, digest, replacing
+from ttabench.storage import digest, replacing
 
 KINDS = ("features", "fingerprints", "prototypes", "setups")  # downloaded weights lie beside these, and are no cache
 _SEAL = 64  # each file starts with the hex digest of the rest, so that damage is seen
 _SECONDS = struct.Struct("<d")
+_unpruned: dict[Path, float] = {}  # the bytes that this process has written since it last pruned
 
 
 @dataclass
@@ -74,10 +76,17 @@ def recall(kind: str, key: str) -> bytes | None:
 
 
 def keep(kind: str, key: str, content: bytes) -> None:
-    """Store `content`, and then drop the entries that have lain unused longest, until the rest fit the limit."""
-    room = size_limit()
-    with suppress(OSError), replacing(cache_folder() / kind / key) as temporary:
+    folder, limit = cache_folder(), size_limit()
+    with suppress(OSError), replacing(folder / kind / key) as temporary:
         temporary.write_bytes(digest(kind, key, content).encode() + content)
+    _unpruned[folder] = _unpruned.get(folder, limit) + len(content)
+    if _unpruned[folder] > limit / 100:  # a look at every entry, at every write, would make a sweep quadratic
+        _unpruned[folder] = 0
+        _prune(limit)
+
+
+def _prune(room: float) -> None:
+    """Drop the entries that have lain unused longest, until the rest fit."""
     for path, status in sorted(entries().items(), key=lambda entry: -entry[1].st_mtime):
         if (room := room - status.st_size) < 0:
             with suppress(OSError):

@@ -13,10 +13,8 @@ from ttabench.errors import InputError, blame
 def choose_device(name: str | None) -> str:
     if name is None:
         return "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"(cpu|cuda|mps|xpu)(:\d+)?|.*,.*", name.lower()):
-        raise InputError(f"Unknown device {name!r}. Give one such as cpu, cuda or cuda:1.")
-    if "," in name:
-        raise InputError(f"--device takes one device, but got {name}.")
+    if not re.fullmatch(r"(cpu|cuda|mps|xpu)(:\d+)?", name.lower()):
+        raise InputError(f"Unknown device {name!r}. Give one device, such as cpu, cuda or cuda:1.")
     with blame(f"The device {name} is not available"):
         torch.ones(1, device=name.lower()).item()
     return name.lower()

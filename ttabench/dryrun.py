@@ -8,7 +8,6 @@ from typing import Any
 
 from tabulate import tabulate
 
-from ttabench.cells import Cell, cells, method_name, model_name
 from ttabench.data.copies import Absent, Incomplete
 from ttabench.errors import InputError
 from ttabench.manifest import read_manifests
@@ -17,7 +16,9 @@ from ttabench.models.traits import is_headless
 from ttabench.plan import Planner, check_carried
 from ttabench.results import is_finished
 from ttabench.runs import Run
-from ttabench.suite import Suite
+from ttabench.suite.cells import Cell, cells
+from ttabench.suite.definition import Suite
+from ttabench.suite.names import method_name, model_name
 
 _COLUMNS = ("State", "Dataset", "Domains", "Model", "Setting", "Severity", "Batch", "Seed", "Method", "Options")
 

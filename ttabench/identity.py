@@ -6,23 +6,27 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from enum import Enum
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ttabench.hooks import HARNESS_PREFIX, is_altered
 from ttabench.storage import digest
 
 _PACKAGE = Path(__file__).parent
 # These cannot change a result, or have a digest of their own.
 _ELSEWHERE = (
-    *("methods", "cli", "report", "testing", "tuning", "jobs", "progress.py", "profiling.py", "dryrun.py"),
-    *("api.py", "sweep.py"),
-    *("suite.py", "suite_file.py", "cells.py", "manifest.py", "results.py", "sheets.py"),
+    *("methods", "cli", "report", "testing", "tuning", "jobs", "progress.py", "profiling", "dryrun.py"),
+    *("api.py", "sweep.py", "suite", "manifest.py", "results.py", "sheets.py"),
 )
+_BOOKKEEPING = vars(nn.Module()).keys() - {"training"}
 _LIBRARIES = ("builtins", "torch", "torchvision", "timm")  # their versions stand for their code
 
 
@@ -32,18 +36,41 @@ def tensor_digest(tensor: Tensor) -> str:
 
 
 def model_digest(model: nn.Module) -> str:
-    """Of a model's weights, its layers' plain settings, and the code of those layers that are the user's own."""
+    """Of a model's weights, its layers' settings, and the code of those layers that are the user's own."""
     layers = dict(model.named_modules())
-    settings = {
-        (name, type(layer).__name__, key): tensor_digest(value) if isinstance(value, Tensor) else value
+    settings = [
+        (name, type(layer).__name__, key, _setting(value))
         for name, layer in layers.items()
         for key, value in vars(layer).items()
-        if isinstance(value, Tensor | int | float | str | None)
-    }
-    functions = {value for layer in layers.values() for value in vars(layer).values() if inspect.isfunction(value)}
-    code = plugin_digest(*{type(layer) for layer in layers.values()}, *functions)
-    shapes = [layer.extra_repr() for layer in layers.values()]
-    return digest(_weights_digest(model), list(settings.items()), shapes, code)
+        if key not in _BOOKKEEPING and not key.startswith(HARNESS_PREFIX) and (key != "forward" or is_altered(layer))
+    ]
+    code = plugin_digest(*{type(layer) for layer in layers.values()})
+    return digest(_weights_digest(model), settings, [layer.extra_repr() for layer in layers.values()], code)
+
+
+def _setting(value: Any, depth: int = 4) -> Any:
+    """What can be told of an attribute, the same in every process. Of most objects, that is only their type."""
+    match value:
+        case int() | float() | str() | None:
+            return value
+        case Enum() | torch.dtype():
+            return str(value)
+        case Tensor():
+            return tensor_digest(value)
+        case np.ndarray() | np.generic() if value.dtype != object:
+            return digest(value.shape, value.dtype, value.tobytes())
+        case list() | tuple() if depth:
+            return [_setting(item, depth - 1) for item in value]
+        case dict():
+            return _setting([*chain.from_iterable(value.items())], depth)
+        case partial():
+            return _setting([value.func, value.args, value.keywords], depth)
+        case MethodType():
+            return _setting(value.__func__, depth)
+        case FunctionType():
+            held = [value.__defaults__, *(cell.cell_contents for cell in value.__closure__ or () if cell != CellType())]
+            return value.__qualname__, value.__code__.co_firstlineno, plugin_digest(value), _setting(held, depth)
+    return getattr(value, "__name__", type(value).__name__)
 
 
 def _weights_digest(model: nn.Module) -> str:

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ttabench.cells import Cell, method_name, model_name
 from ttabench.errors import InputError, blame
 from ttabench.results import below
 from ttabench.storage import digest, replacing
+from ttabench.suite.cells import Cell
+from ttabench.suite.names import method_name, model_name
 
 if TYPE_CHECKING:
     from ttabench.runs import Run

@@ -22,12 +22,20 @@ class Must:
     holds: Callable[[Any], bool]
 
 
-Count = Annotated[int, Must("at least 1", lambda value: value >= 1)]
-Whole = Annotated[int, Must("at least 0", lambda value: value >= 0)]
-Seed = Annotated[int, Must("from 0 to 4294967295", lambda value: 0 <= value < 2**32)]
+def at_least(low: int) -> Must:
+    return Must(f"at least {low:,}", lambda value: value >= low)
+
+
+def between(low: float, high: float) -> Must:
+    return Must(f"from {low:,} to {high:,}", lambda value: low <= value <= high)
+
+
+Count = Annotated[int, at_least(1)]
+Whole = Annotated[int, at_least(0)]
+Seed = Annotated[int, between(0, 2**32 - 1)]
 Positive = Annotated[float, Must("above 0", lambda value: value > 0)]
-NonNegative = Annotated[float, Must("at least 0", lambda value: value >= 0)]
-Fraction = Annotated[float, Must("from 0 to 1", lambda value: 0 <= value <= 1)]
+NonNegative = Annotated[float, at_least(0)]
+Fraction = Annotated[float, between(0, 1)]
 
 _SUPPLIED = ("source", "wrapped", "checkpoint_file")  # parameters that the harness fills in
 _RATE = re.compile(r"(\S+)\s+per\s+([1-9]\d*)")

@@ -7,18 +7,19 @@ from typing import Any, TypeVar
 from torch import nn
 
 from ttabench import options
-from ttabench.cells import Cell, cells, local_key, model_name, reaches
 from ttabench.compose import Composition, Values
 from ttabench.data import DomainSet
 from ttabench.devices import choose_device
+from ttabench.environment import data_root
 from ttabench.errors import InputError, Unsupported, unknown
 from ttabench.models.loading import load_model, model_options
 from ttabench.registry import DATASETS, METHODS, SETTINGS
 from ttabench.runs import Run
 from ttabench.setups import Data, Order
-from ttabench.storage import data_root
 from ttabench.subjects import Subject
-from ttabench.suite import SCOPES, Suite
+from ttabench.suite.cells import Cell, cells
+from ttabench.suite.definition import Suite
+from ttabench.suite.names import SCOPES, is_scoped, local_key, model_name, reaches
 
 Made = TypeVar("Made")
 
@@ -36,7 +37,7 @@ def plan(suite: Suite, device: str | None = None) -> list[Run]:
         run = planner.run(cell)
         runs.setdefault(run.id, run).cells.append(cell)
     check_carried(list(runs.values()))
-    unused = [key for key in suite.overrides if key.startswith("head.")]
+    unused = [key for key in suite.overrides if is_scoped(key, "head")]
     if unused and all(run.subject.head == "linear" for run in runs.values()):
         raise InputError(f"--set {unused[0]} reaches nothing, as the head is linear. Add --head prototype.")
     return list(runs.values())
@@ -94,11 +95,11 @@ class Planner:
             self.given(cell)
         methods = {cell.method: self.method(cell) for cell in grid}
         for key in self.suite.overrides:
-            if key.partition(".")[0] not in SCOPES and not any(reaches(key, name) for name in methods):
+            if not is_scoped(key) and not any(reaches(key, name) for name in methods):
                 raise _unreached(key, methods.values())
         holders = {key: leaf for leaf in self.suite.leaves for key in leaf.options}
         for key, leaf in holders.items():
-            if key.partition(".")[0] not in SCOPES and not any(reaches(key, name) for name in methods):
+            if not is_scoped(key) and not any(reaches(key, name) for name in methods):
                 own = [name for name in (leaf.written or leaf).methods if reaches(key, name)]
                 with leaf.at(key):
                     method = Composition.parse(own[0] if own else key.partition(".")[0], host="tent")

@@ -1,9 +1,7 @@
 """The result format: a folder per run, with one CSV file. docs/results.md describes it."""
 
 import csv
-import math
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ttabench.errors import InputError
-from ttabench.sheets import as_text, plain, read_sheet
+from ttabench.sheets import as_text, plain, read_count, read_number, read_percentage, read_sheet
 from ttabench.storage import replacing
 
 if TYPE_CHECKING:
@@ -22,6 +20,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RESULTS, PROVENANCE, LOG = "results.csv", "provenance.json", "error.log"
+APART = "ttabench-apart"  # a file that keeps its folder from mixing with the results around it
 REQUIRED = ("method", "domain", "error")
 COLUMNS = (
     *("format", "run", "suite", "dataset", "model", "setting", "method", "options", "batch_size", "seed"),
@@ -35,7 +34,6 @@ _PERCENTAGES = {"error", "miou", "ece"}
 _MEASURES = _PERCENTAGES | {"seconds", "head_seconds", "setup_seconds"}
 _MEASURES |= {"ms_per_image", "peak_mb", "forwards", "backwards"}
 _TRUTHS = {"uses_source", "frozen"}
-_BLANKS = ("-", "–", "—", "n/a", "na", "#n/a")
 Row = dict[str, Any]
 BLANK_ROW: Row = (
     dict.fromkeys(COLUMNS, "") | dict.fromkeys(_COUNTS | _MEASURES) | dict.fromkeys(_TRUTHS, False) | {"status": "ok"}
@@ -62,12 +60,18 @@ def is_finished(folder: Path) -> bool:
 
 
 def below(folder: Path, suffix: str) -> list[Path]:
-    """The files with this suffix, in any letter case, but for those that are hidden or in hidden folders."""
-    found = []
+    """The files with this suffix, in any letter case, but for those that are hidden or in hidden folders.
+
+    A subfolder that is marked as apart counts only if there are no such files outside it.
+    """
+    found, apart = [], []
     for parent, folders, names in os.walk(folder):
+        if APART in names and Path(parent) != folder:
+            apart.append(Path(parent))
+            folders[:], names = [], []
         folders[:] = [name for name in folders if not name.startswith(".") and name != "predictions"]
         found += [(parent, name) for name in names if name.lower().endswith(suffix) and name[0] != "."]
-    return [Path(*parts) for parts in sorted(found)]
+    return [Path(*parts) for parts in sorted(found)] or [file for each in sorted(apart) for file in below(each, suffix)]
 
 
 def find_results(paths: Iterable[Path]) -> list[Path]:
@@ -122,11 +126,11 @@ def _read_rows(file: Path) -> list[Row]:
 def _typed(column: str, text: str) -> Any:
     text = plain(text)
     if column in _MEASURES:
-        return _number(text.removesuffix("%").strip() if column in _PERCENTAGES else text, column)
-    if column == "format":  # in someone else's file, that word may mean anything
-        return int(text) if text.isdecimal() else _number(text, column) if text.endswith(".0") else None
+        return read_percentage(text, column) if column in _PERCENTAGES else read_number(text, column)
+    if column == "format" and not (text.isdecimal() or text.endswith(".0")):
+        return None  # in someone else's file, that word may mean anything
     if column in _COUNTS:
-        return _number(text, column)
+        return read_count(text, column)
     if column in _TRUTHS:
         return text.lower() in ("true", "yes", "1", "wahr", "vrai", "verdadero")  # spreadsheets translate it
     return text.lower() or "ok" if column == "status" else text
@@ -138,33 +142,3 @@ def _checked(row: Row) -> Row:
     if row["run"] and (row["format"] or 0) > FORMAT:
         raise InputError(f"it has format {row['format']}, and this version of ttabench reads up to {FORMAT}.")
     return row if row["run"] else row | {"format": None}
-
-
-def _number(text: str, column: str) -> float | None:
-    if column in _COUNTS and re.fullmatch(r"[1-9]\d{0,2}\.000", text):
-        raise InputError(f"the {column} {text!r} may be {text[:-4]} or {text[:-4]}000. Write it without a point.")
-    try:
-        value = float(text) if text else math.nan
-    except ValueError:
-        value = _localised(text, column)
-    if math.isnan(value):
-        return None
-    if column in _PERCENTAGES and not 0 <= value <= 100:
-        raise InputError(f"the {column} {text} is not a percentage.")
-    if (column in _COUNTS and not value.is_integer()) or math.isinf(value):
-        raise InputError(f"the {column} {text!r} is not a {'whole ' * (column in _COUNTS)}number.")
-    return int(value) if column in _COUNTS else value
-
-
-def _localised(text: str, column: str) -> float:
-    """No percentage reaches a thousand, and no count has a fraction, so their commas are not ambiguous."""
-    if text.lower() in _BLANKS:
-        return math.nan
-    digits = re.sub(r"[\s'’]", "", text)
-    if column in _COUNTS and re.fullmatch(r"\d{1,3}(,\d{3})+(\.0*)?", digits):
-        return float(digits.replace(",", ""))
-    if "," in digits and "." in digits:  # the later of the two is the decimal mark
-        digits = digits.replace(min(",.", key=digits.rindex), "")
-    with suppress(ValueError):
-        return float(digits.replace(",", "."))
-    raise InputError(f"the {column} {text!r} is not a {'whole ' * (column in _COUNTS)}number.")

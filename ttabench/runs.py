@@ -13,7 +13,8 @@ from typing import Any
 import torch
 
 from ttabench.compose import Composition, Values
-from ttabench.data.loading import Batch, SourceData, stream_batches
+from ttabench.data.loading import Batch, stream_batches
+from ttabench.data.source_data import SourceData
 from ttabench.devices import device_model
 from ttabench.identity import code_digest, method_digest, tensor_digest
 from ttabench.models.traits import input_normalisation
@@ -22,7 +23,7 @@ from ttabench.setups import Order
 from ttabench.storage import digest, file_digest
 from ttabench.streams import Stretch
 from ttabench.subjects import Subject
-from ttabench.suite import Suite
+from ttabench.suite.definition import Suite
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ttabench.data.images import UNSCORED
 from ttabench.streams import Stretch
 
 # Weights that have blown up can still give finite logits, but none that a working model comes near.
 _LARGEST_LOGIT = 1e12
 _BINS = 15  # of confidence, for the calibration error
-UNSCORED = 255
 
 
 class Score:
-    """A stretch's score. `add` never waits for the device; `settle` does, and books all that was added."""
+    """A stretch's score. `settle` books all that was added, so that `add` need not copy from the device."""
 
     def __init__(self, stretch: Stretch) -> None:
         self.stretch, self.booked = stretch, 0

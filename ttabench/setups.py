@@ -14,7 +14,7 @@ from ttabench.errors import InputError, blame, unknown
 from ttabench.seeding import generator
 from ttabench.storage import digest
 from ttabench.streams import Domain, Stretch
-from ttabench.suite import Suite
+from ttabench.suite.definition import Suite
 
 
 @dataclass(eq=False)

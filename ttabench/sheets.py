@@ -1,9 +1,11 @@
 """CSV files as spreadsheets read and save them."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from typing import Any
 from ttabench.errors import InputError, blame
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
+_BLANKS = ("", "-", "–", "—", "n/a", "na", "#n/a")
 
 
 def as_text(cell: Any) -> Any:
@@ -22,6 +25,36 @@ def plain(cell: str) -> str:
     """A cell without the spaces around it, or the mark of `as_text`."""
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
+
+
+def read_number(text: str, column: str) -> float | None:
+    """With a decimal point or comma, and any thousands marks. None if it is blank."""
+    digits = "nan" if text.lower() in _BLANKS else re.sub(r"[\s'’]", "", text)
+    if "," in digits and "." in digits:  # the later of the two is the decimal mark
+        digits = digits.replace(min(",.", key=digits.rindex), "")
+    with suppress(ValueError):
+        if not math.isinf(value := float(digits.replace(",", "."))):
+            return None if math.isnan(value) else value
+    raise InputError(f"the {column} {text!r} is not a number.")
+
+
+def read_percentage(text: str, column: str) -> float | None:
+    value = read_number(text := text.removesuffix("%").strip(), column)
+    if value is not None and not 0 <= value <= 100:
+        raise InputError(f"the {column} {text} is not a percentage.")
+    return value
+
+
+def read_count(text: str, column: str) -> int | None:
+    """No count has a fraction, so a comma before three digits marks thousands."""
+    if re.fullmatch(r"[1-9]\d{0,2}\.000", text):
+        raise InputError(f"the {column} {text!r} may be {text[:-4]} or {text[:-4]}000. Write it without a point.")
+    is_grouped = re.fullmatch(r"\d{1,3}(,\d{3})+(\.0*)?", text)
+    with suppress(InputError):
+        value = read_number(text.replace(",", "") if is_grouped else text, column)
+        if value is None or value.is_integer():
+            return None if value is None else int(value)
+    raise InputError(f"the {column} {text!r} is not a whole number.")
 
 
 def read_sheet(file: Path, required: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:

@@ -1,8 +1,7 @@
-"""Digests, all-or-nothing writes, and the folders that the environment names."""
+"""Digests and all-or-nothing writes."""
 
 import hashlib
 import json
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,12 +37,3 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_json(path: Path, content: object) -> None:
     with replacing(path) as temporary:
         temporary.write_text(json.dumps(content, indent=2, default=str) + "\n", encoding="utf-8")
-
-
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "ttabench"
-    return Path(os.environ.get("TTABENCH_CACHE") or default).expanduser()
-
-
-def data_root() -> Path | None:
-    return Path(root).expanduser() if (root := os.environ.get("TTABENCH_DATA")) else None

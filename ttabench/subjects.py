@@ -13,7 +13,7 @@ from ttabench.blocks.features import PrototypeHead, remember_image_size
 from ttabench.cache import cold_time
 from ttabench.compose import Composition, Values
 from ttabench.data.geometry import Geometry
-from ttabench.data.loading import SourceData
+from ttabench.data.source_data import SourceData
 from ttabench.errors import InputError, Unsupported, blame, some
 from ttabench.identity import model_digest
 from ttabench.models.masks import masked

@@ -18,8 +18,8 @@ from ttabench.plan import plan
 from ttabench.progress import say
 from ttabench.results import RESULTS, is_finished, read_results
 from ttabench.runs import Run
-from ttabench.suite import Suite
-from ttabench.suite_file import split_list
+from ttabench.suite.definition import Suite
+from ttabench.suite.keys import split_list
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -49,5 +49,5 @@ from ttabench.blocks.weights import MeanTeacher, Snapshot, blend, frozen_copy
 from ttabench.errors import InputError, Unsupported
 from ttabench.models.checkpoints import load_weights, read_weights
 from ttabench.models.normalised import find_normalisation
-from ttabench.options import Count, Fraction, Must, NonNegative, Positive, Seed, Whole
+from ttabench.options import Count, Fraction, Must, NonNegative, Positive, Seed, Whole, at_least, between
 from ttabench.progress import track

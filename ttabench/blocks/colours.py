@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ttabench.blocks.draws import per_image
+from ttabench.blocks.filters import which
 
 
 def jitter(images: Tensor, *, each: bool, **strengths: float) -> Tensor:
@@ -22,7 +23,7 @@ def jitter(images: Tensor, *, each: bool, **strengths: float) -> Tensor:
 
 def on_some(chosen: Tensor, change: Callable[..., Tensor], images: Tensor, *per_image: Tensor) -> Tensor:
     """The images, with those changed that a mask on the CPU picks."""
-    rows = chosen.nonzero()[:, 0].to(images.device, non_blocking=True)
+    rows = which(chosen).to(images.device, non_blocking=True)
     if not len(rows):
         return images
     return images.index_copy(0, rows, change(images[rows], *(values[rows] for values in per_image)).to(images))

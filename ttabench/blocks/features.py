@@ -64,13 +64,13 @@ def last_stage(model: nn.Module) -> nn.Module:
 
 def remember_image_size(model: nn.Module, images: Tensor) -> None:
     """Note a size that the model accepts, so that `split` need not try the usual ones."""
-    vars(model)["_image_size"] = tuple(images.shape[-2:])
+    vars(model)["_ttabench_size"] = tuple(images.shape[-2:])
 
 
 def trial_images(model: nn.Module) -> Iterator[Tensor]:
     """Two random images at the model's size or, if that is unknown, at each usual one."""
-    sizes = [vars(model)["_image_size"]] if "_image_size" in vars(model) else [(side, side) for side in _USUAL_SIDES]
-    for size in sizes:
+    known = vars(model).get("_ttabench_size")
+    for size in [known] if known else [(side, side) for side in _USUAL_SIDES]:
         yield torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0)).to(next(model.parameters()))
 
 

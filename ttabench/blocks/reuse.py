@@ -14,7 +14,7 @@ from ttabench.blocks.features import split
 from ttabench.blocks.normalisers import batch_norms, is_memoryless, normaliser_of
 from ttabench.errors import Unsupported
 from ttabench.gauges import Passes, Stopwatch, add_passes, counting
-from ttabench.hooks import is_hooked
+from ttabench.hooks import is_altered
 from ttabench.identity import model_digest
 from ttabench.storage import digest
 
@@ -26,15 +26,6 @@ def reused(model: nn.Module, images: Tensor) -> Tensor:
     shelf = _SHELF.get()
     with torch.no_grad():
         return shelf.output(model) if shelf and shelf.holds(images) else model(images)
-
-
-def _is_altered(layer: nn.Module) -> bool:
-    """Whether the layer may compute something that its class and weights do not tell."""
-    own = type(layer).forward
-    forward = vars(layer).get("forward", own)
-    forward = getattr(forward, "func", forward)
-    is_known = forward is own or getattr(forward, "__module__", "").startswith("ttabench.")
-    return layer.training or is_hooked(layer) or not is_known
 
 
 class _Frozen:
@@ -107,7 +98,9 @@ class Shelf:
 
     def output(self, model: nn.Module) -> Tensor:
         if model not in self.models:
-            is_plain = is_memoryless(model) and not any(map(_is_altered, model.modules()))
+            is_plain = is_memoryless(model) and not any(
+                layer.training or is_altered(layer) for layer in model.modules()
+            )
             self.models[model] = _Frozen(model) if is_plain else None
         if (frozen := self.models[model]) is None:
             return model(self.images)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from ttabench.cache import cached
-from ttabench.data.loading import SourceData
 from ttabench.data.prefetch import prefetched
+from ttabench.data.source_data import SourceData
 from ttabench.gauges import Passes, counting
 from ttabench.identity import code_digest, model_digest, plugin_digest, tensor_digest
 from ttabench.seeding import generator

@@ -4,7 +4,7 @@ from typing import Any
 
 from ttabench import cache
 from ttabench.cli.flags import command
-from ttabench.storage import cache_folder
+from ttabench.environment import cache_folder
 
 
 def declare(top: Any) -> None:

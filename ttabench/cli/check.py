@@ -14,7 +14,7 @@ def declare(top: Any) -> None:
 
 
 def check(methods: str, assignments: list[str]) -> int:
-    from ttabench.suite_file import split_list
+    from ttabench.suite.keys import split_list
     from ttabench.testing import check_method
 
     given, faults = read_assignments(assignments), 0

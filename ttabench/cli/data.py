@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ttabench.cli.flags import command, read_assignments
+from ttabench.environment import data_root as default_data_root
 from ttabench.errors import InputError, blame, some, unknown
 from ttabench.options import Count, Seed, convert
-from ttabench.storage import data_root as default_data_root
 
 _LIKE = ["imagenetc", "cifar10c", "cifar100c"]
 _SHOWN = 100  # faults of one domain
@@ -106,14 +106,14 @@ def corrupt(
 
 
 def _domains(text: str | None) -> list[str]:
-    from ttabench.suite_file import split_list
+    from ttabench.suite.keys import split_list
 
     with blame("--domains"):
         return [] if text is None else list(dict.fromkeys(split_list(text.lower())))
 
 
 def _severities(text: str | None) -> list[int]:
-    from ttabench.suite_file import split_list
+    from ttabench.suite.keys import split_list
 
     with blame("--severity"):
         return [] if text is None else sorted(set(convert(split_list(text), list[Literal[1, 2, 3, 4, 5]])))

@@ -6,8 +6,8 @@ from typing import Any
 
 from ttabench import registry
 from ttabench.cli.flags import command
+from ttabench.environment import data_root as default_data_root
 from ttabench.errors import InputError, describe
-from ttabench.storage import data_root as default_data_root
 
 
 def declare(top: Any) -> None:

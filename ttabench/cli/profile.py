@@ -27,7 +27,7 @@ def declare(top: Any) -> None:
 
 
 def profile(methods: str | None, assignments: list[str], seconds: str, format: str, **flags: Any) -> int:
-    from ttabench.suite import load_suite
+    from ttabench.suite.loading import load_suite
 
     with blame("--seconds"):
         budget = convert(seconds, NonNegative)
@@ -38,7 +38,8 @@ def profile(methods: str | None, assignments: list[str], seconds: str, format: s
 
     from ttabench.cli.allocator import freeze_imports
     from ttabench.devices import choose_device, device_model
-    from ttabench.profiling import matrix_rates, profiles
+    from ttabench.profiling.profiles import profiles
+    from ttabench.profiling.roofline import matrix_rates
     from ttabench.progress import say
 
     freeze_imports()

@@ -12,7 +12,7 @@ from ttabench.report.spec import LAYOUTS, METRICS
 
 if TYPE_CHECKING:
     from ttabench.report.model import Report
-    from ttabench.suite import Suite
+    from ttabench.suite.definition import Suite
 
 FORMATS = ["table", "markdown", "latex", "html", "csv"]
 _GROUPS = {"passes": ["forwards", "backwards"], "cost": ["time", "memory", "forwards", "backwards"]}
@@ -26,6 +26,7 @@ def declare(top: Any) -> None:
     flag("--layout", choices=[name for name in LAYOUTS if name != "timing"], help="what the columns are")
     flag("--metric", choices=list(METRICS), help="what the cells hold; default: error, or miou")
     flag("--show", metavar="LIST", help="further metrics, such as ece,time,memory,passes; cost is the last three")
+    flag("--ranked", action="store_true", help="order the rows from the best mean to the worst")
     flag("--plots", type=Path, metavar="DIR", help="write plots there, as PNG and PDF")
     flag("--format", choices=FORMATS, default="table")
 
@@ -66,8 +67,9 @@ def show_sweep(suite: "Suite", manifest: Path, out: Path, format: str) -> None:
 def _suite(name: str) -> "Suite":
     """Results keep their suite's name, which is enough to find them when its file is not at hand."""
     from ttabench.registry import SUITES
-    from ttabench.suite import Suite, load_suite
-    from ttabench.suite_file import is_file_name
+    from ttabench.suite.definition import Suite
+    from ttabench.suite.layers import is_file_name
+    from ttabench.suite.loading import load_suite
 
     is_at_hand = Path(name).expanduser().is_file() or name.lower() in SUITES.entries()
     if not is_at_hand and "/" in name and not is_file_name(name):

@@ -11,7 +11,7 @@ from ttabench.errors import InputError
 
 if TYPE_CHECKING:
     from ttabench.jobs.spread import Spread
-    from ttabench.suite import Suite
+    from ttabench.suite.definition import Suite
 
 
 def declare(top: Any) -> None:
@@ -64,7 +64,7 @@ def declare_spread(flag: Any) -> None:
 
 def read_suite(flags: dict[str, Any]) -> "Suite":
     """From all the flags that are left, so call it last."""
-    from ttabench.suite import load_suite
+    from ttabench.suite.loading import load_suite
 
     name, methods, options = flags.pop("suite"), flags.pop("methods"), read_assignments(flags.pop("assignments"))
     return load_suite(name, flags | {"methods": methods and ",".join(methods), "options": options})

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from ttabench.cli.flags import command
 from ttabench.cli.run import declare_spread, declare_suite, read_spread, read_suite
 from ttabench.errors import InputError, blame
-from ttabench.options import Must, convert
+from ttabench.options import between, convert
 
-_Budget: Any = Annotated[int, Must("from 2 to 1,000", lambda value: 2 <= value <= 1000)]
+_Budget: Any = Annotated[int, between(2, 1000)]
 
 
 def declare(top: Any) -> None:
@@ -27,7 +27,7 @@ def declare(top: Any) -> None:
 
 
 def tune(select: str, held_out: str | None, budget: str | None, save: Path | None, out: Path, **flags: Any) -> int:
-    from ttabench.suite_file import split_list
+    from ttabench.suite.keys import split_list
 
     if held_out is not None and select == "test":
         raise InputError("Give either --held-out or --select test.")

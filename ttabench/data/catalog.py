@@ -14,9 +14,9 @@ from ttabench.data.imagenette import open_imagenette
 from ttabench.data.streets import open_acdc, open_streets
 from ttabench.data.styles import open_domainnet, open_officehome, open_pacs
 from ttabench.errors import InputError
-from ttabench.options import Must
+from ttabench.options import between
 
-_Height = Annotated[int, Must("from 1 to 4096", lambda value: 1 <= value <= 4096)]
+_Height = Annotated[int, between(1, 4096)]
 
 
 def imagenetc(root: Path | None, *, subset: Literal["standard", "all"] = "standard") -> DomainSet:

@@ -51,10 +51,13 @@ class Manifest:
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, asdict(self))
 
+    def has(self, corruption: str, severity: int | None) -> bool:
+        return f"{corruption}/{severity}" in self.finished
+
     def require(self, folder: Path, corruption: str, severity: int | None) -> None:
-        if f"{corruption}/{severity}" not in self.finished:
+        if not self.has(corruption, severity):
             kind = HELD_OUT if corruption in HELD_OUT else CORRUPTIONS
-            present = [name for name in kind if f"{name}/{severity}" in self.finished]
+            present = [name for name in kind if self.has(name, severity)]
             lacking = ",".join(name for name in kind if name not in present)
             other_way = f", or run with --domains {','.join(present)}" if present else ""
             raise Absent(

@@ -1,6 +1,7 @@
-"""Reading image files, within limits."""
+"""Image files, read within limits."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -48,6 +49,12 @@ def read_rgb(path: Path) -> np.ndarray:
         if image.mode in ("I", "F"):
             raise InputError("it has 32-bit values, whose range is not known. Save it with 8 or 16 bits.")
         return np.asarray((image.convert("RGBA") if image.mode == "P" else image).convert("RGB"))
+
+
+def as_jpeg(pixels: np.ndarray) -> bytes:
+    """As ImageNet-C stores its images."""
+    Image.fromarray(pixels).save(encoded := io.BytesIO(), "JPEG", quality=85)
+    return encoded.getvalue()
 
 
 def files_digest(folder: Path, paths: np.ndarray) -> bytes:

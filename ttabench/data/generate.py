@@ -1,7 +1,6 @@
 """Making a corruption set, in its official layout, from clean images."""
 
 import multiprocessing
-import os
 import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -13,17 +12,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from ttabench.data.archives import unpack
 from ttabench.data.classes import Classes, imagenet_classes
 from ttabench.data.copies import Manifest, find_copy
 from ttabench.data.corruptions import CORRUPTIONS, SEVERITIES, check_corruptions, corrupt
 from ttabench.data.corruptions.frost import read_photos
+from ttabench.data.files import as_jpeg
 from ttabench.data.folders import clean_images, contents
-from ttabench.data.geometry import Geometry
+from ttabench.data.geometry import STANDARD_CROP, Geometry
 from ttabench.data.homes import HOMES
 from ttabench.data.images import ImageFiles
+from ttabench.environment import usable_cores
 from ttabench.errors import InputError, blame
 from ttabench.progress import track
 from ttabench.storage import digest, replacing
@@ -52,11 +52,11 @@ class _Job:
     def write_files(self, copy: Path, class_names: Sequence[str]) -> None:
         for index, (key, class_name) in enumerate(zip(self.images.keys, class_names, strict=True)):
             name = Path(key).name.removesuffix(".JPEG") + ".JPEG"
-            versions = self.corrupted(index, "imagenet", Geometry(256, 224))
+            versions = self.corrupted(index, "imagenet", STANDARD_CROP)
             for severity, pixels in zip(self.severities, versions, strict=True):
                 folder = copy / self.corruption / str(severity) / class_name
                 folder.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(pixels).save(folder / name, "JPEG", quality=85)
+                (folder / name).write_bytes(as_jpeg(pixels))
 
 
 def generate(
@@ -84,14 +84,11 @@ def generate(
         names = [] if like == "imagenetc" else list(classes.names)
         copy, manifest = _open_copy(root, Manifest(like, len(images), seed, images.fingerprint(), frost, names))
         chunks = [images.take(rows) for rows in np.array_split(np.arange(len(images)), -(-len(images) // _CHUNK))]
+        lacking = {name: [s for s in sorted(set(severities)) if not manifest.has(name, s)] for name in corruptions}
         jobs = [
-            _Job(chunk, corruption, lacking, seed, frost_photos)
-            for corruption in dict.fromkeys(corruptions)
-            if (
-                lacking := [
-                    level for level in sorted(set(severities)) if f"{corruption}/{level}" not in manifest.finished
-                ]
-            )
+            _Job(chunk, name, levels, seed, frost_photos)
+            for name, levels in lacking.items()
+            if levels
             for chunk in chunks
         ]
         _work(jobs, len(chunks), copy, manifest, images.labels)
@@ -119,9 +116,8 @@ def _work(jobs: list[_Job], per_corruption: int, copy: Path, manifest: Manifest,
 
 @contextmanager
 def _workers() -> Iterator[ProcessPoolExecutor]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     ignore_interrupt = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), **ignore_interrupt)  # type: ignore[call-overload]
+    pool = ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn"), **ignore_interrupt)  # type: ignore[call-overload]
     try:
         yield pool
     finally:

@@ -65,3 +65,6 @@ class Geometry:
             return height, width
         short = min(height, width)
         return (self.resize,) * 2 if self.squash else (self.resize * height // short, self.resize * width // short)
+
+
+STANDARD_CROP = Geometry(256, 224)  # of an ImageNet photo

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from ttabench.data.copies import find_copy, require_copy
 from ttabench.data.corruptions import CORRUPTIONS, HELD_OUT, SEVERITIES, corrupt
 from ttabench.data.domain_set import DomainSet
 from ttabench.data.fetch import fetch
-from ttabench.data.geometry import Geometry
+from ttabench.data.files import as_jpeg
+from ttabench.data.geometry import STANDARD_CROP
 from ttabench.data.imagenet import MARGIN
 from ttabench.data.images import ImageFiles
 from ttabench.data.official import class_folders
@@ -31,12 +33,11 @@ class _Corrupted(ImageFiles):
     severity: int
 
     def read(self, index: int) -> np.ndarray:
-        pixels = Geometry(256, 224)(super().read(index))
+        pixels = STANDARD_CROP(super().read(index))
         if self.corruption == "clean":
             return pixels
         pixels = corrupt(pixels, self.corruption, self.severity, "imagenet", key=self.keys[index])
-        Image.fromarray(pixels).save(encoded := io.BytesIO(), "JPEG", quality=85)
-        return np.asarray(Image.open(encoded))
+        return np.asarray(Image.open(io.BytesIO(as_jpeg(pixels))))
 
     def shapes(self) -> set[tuple[int, ...]]:
         return {(224, 224)}
@@ -51,6 +52,7 @@ def open_imagenette(root: Path | None) -> DomainSet:
         fetch("imagenette", root)
     copy, classes = require_copy("imagenette", root), imagenet_subset("imagenette")
 
+    @cache
     def photos(split: str) -> ImageFiles:
         return class_folders(copy, copy.place(split), classes, IMAGES[split])
 

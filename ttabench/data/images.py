@@ -11,6 +11,8 @@ from ttabench.data.files import files_digest, image_shape, read_rgb
 from ttabench.seeding import generator
 from ttabench.storage import digest
 
+UNSCORED = 255  # in a mask
+
 
 @dataclass(frozen=True)
 class Images(ABC):
@@ -48,7 +50,7 @@ class Scenes(Images):
 
     @abstractmethod
     def read_mask(self, index: int) -> np.ndarray:
-        """uint8 [height, width], with 255 where a pixel is not scored."""
+        """uint8 [height, width], with UNSCORED where a pixel is not scored."""
 
 
 @dataclass(frozen=True)

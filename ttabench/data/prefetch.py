@@ -1,7 +1,6 @@
 """`map`, computed ahead of whoever takes the results."""
 
 import multiprocessing
-import os
 import shutil
 import sys
 from collections import deque
@@ -13,12 +12,13 @@ from typing import Any, TypeVar
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from ttabench.environment import usable_cores
 from ttabench.errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+_CORES = usable_cores()
 _THREADS = min(8, max(1, _CORES // 2))
 
 

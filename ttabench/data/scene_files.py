@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image
 
 from ttabench.data.files import files_digest, open_image, read_rgb
-from ttabench.data.images import Scenes
+from ttabench.data.images import UNSCORED, Scenes
 from ttabench.errors import InputError
-from ttabench.scoring import UNSCORED
 from ttabench.storage import digest
 
 

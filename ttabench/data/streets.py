@@ -115,7 +115,6 @@ def _open(root: Path | None, dataset: str, layouts: dict[str, Layout], height: i
         classes=Classes(len(_NAMES), _NAMES, "those of Cityscapes"),
         origin=copy.origin,
         segmented=True,
-        tags=("segmentation",),
         find_source=partial(_source, root, height if dataset == "cityscapes" else None),
     )
 

@@ -18,7 +18,7 @@ Statistics = tuple[tuple[float, ...], tuple[float, ...]]  # mean and std
 RAW: Statistics = (0, 0, 0), (1, 1, 1)
 HALVES: Statistics = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
 IMAGENET: Statistics = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-Side = Annotated[int, options.Must("from 8 to 4,096", lambda value: 8 <= value <= 4096)]
+Side = Annotated[int, options.between(8, 4096)]
 
 
 class Blueprint(Protocol):

@@ -9,12 +9,12 @@ from typing import Any
 from torch import nn
 
 from ttabench import options
-from ttabench.cells import model_name
 from ttabench.errors import InputError, blame
 from ttabench.models.blueprint import FORM_OPTIONS, Blueprint, make
 from ttabench.models.checkpoints import load_weights, read_weights
 from ttabench.registry import MODELS
 from ttabench.seeding import seed_everything
+from ttabench.suite.names import model_name
 
 
 def load_model(model: str | nn.Module, checkpoint: Path | None, given: Mapping[str, Any]) -> nn.Module:

@@ -9,9 +9,10 @@ from pathlib import Path
 from huggingface_hub import constants as hub
 
 from ttabench.data.copies import Absent
+from ttabench.environment import cache_folder
 from ttabench.errors import InputError, blame, some
 from ttabench.models.checkpoints import read_weights
-from ttabench.storage import cache_folder, replacing
+from ttabench.storage import replacing
 
 
 @dataclass(frozen=True)

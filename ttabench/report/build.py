@@ -14,7 +14,7 @@ from ttabench.report.result import Result, measure
 from ttabench.report.spec import METRICS, Presentation
 from ttabench.report.table import build_table
 from ttabench.results import RESULTS, find_results
-from ttabench.suite import Suite
+from ttabench.suite.definition import Suite
 
 
 def sweep_report(suite: Suite, manifest: Path) -> Report:

@@ -99,16 +99,14 @@ def notes(results: list[Result]) -> list[str]:
 
 
 def _notes(results: list[Result]) -> Iterator[str]:
-    for group in grouped(
-        (result for result in results if result.columns["run"] or result.rows), lambda each: each.key
-    ).values():
+    begun = [result for result in results if result.columns["run"] or result.rows]
+    for group in grouped(begun, lambda result: result.key).values():
         seeds = {result.seed for result in group}
         for label, own in grouped(group, lambda result: result.label).items():
             if (had := {result.seed for result in own}) != seeds:
                 yield f"{label} has only seed {some(sorted(had, key=str), 10)}."
-    for label, own in grouped(
-        (result for result in results if result.status == "diverged"), lambda each: each.label
-    ).items():
+    diverged = [result for result in results if result.status == "diverged"]
+    for label, own in grouped(diverged, lambda result: result.label).items():
         if steps := sorted({row["diverged_at"] for result in own for row in result.rows} - {None}):
             yield f"{label} diverged at step {some(steps)}."
     yield from (result.cell["obstacle"] for result in results if result.cell.get("obstacle"))

@@ -8,12 +8,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ttabench.cells import cells
 from ttabench.errors import InputError
 from ttabench.manifest import Entry, describe
 from ttabench.report.result import PROTOCOL, Record, Result, grouped
 from ttabench.results import BLANK_ROW, LOG, read_files
-from ttabench.suite import SCOPES, Suite
+from ttabench.suite.cells import cells
+from ttabench.suite.definition import Suite
+from ttabench.suite.names import SCOPES, is_scoped
 
 _RUN = itemgetter("run", "method", "options", "seed", *PROTOCOL)
 _SLOT = itemgetter("position", "round", "domain", "severity")
@@ -162,7 +163,7 @@ def _place(cell: Record) -> str:
 def _shared(request: Record, *ignored: str) -> str:
     """The part of a request that the methods of one table have in common."""
     scopes = ("data",) if "model" in ignored else SCOPES
-    options = {key: value for key, value in request["options"].items() if key.partition(".")[0] in scopes}
+    options = {key: value for key, value in request["options"].items() if is_scoped(key, *scopes)}
     return _text(request | {"options": options} | dict.fromkeys(["method", "batch_size", *ignored]))
 
 

@@ -113,8 +113,14 @@ def _by_option(results: list[Result]) -> Sheet:
     return Sheet("option", list(columns), columns)
 
 
-def stretches(result: Result, layout: str, *, by_severity: bool) -> dict[str, list[Record]]:
-    """A run's rows by column, in the layouts `domain` and `round`."""
+def spread(results: list[Result], layout: str) -> tuple[list[str], dict[Result, dict[str, list[Record]]]]:
+    """The columns of the layout `domain` or `round`, and each run's rows by column."""
+    by_severity = len({row["severity"] for result in results for row in result.rows}) > 1
+    parts = {result: _by_column(result, layout, by_severity=by_severity) for result in results}
+    return list(dict.fromkeys(name for own in sorted(parts.values(), key=len, reverse=True) for name in own)), parts
+
+
+def _by_column(result: Result, layout: str, *, by_severity: bool) -> dict[str, list[Record]]:
     if layout == "round":
         return grouped(result.scored, lambda row: f"Round {row['round'] or 1}")
     if revisits(result):

@@ -1,6 +1,8 @@
 """A report, ready to be rendered in any format."""
 
+import re
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 from ttabench.report.plots.spec import Plot
@@ -76,7 +78,11 @@ class Table:
 
     @property
     def headings(self) -> list[str]:
-        return [SHORT.get(name, name) for name in self.columns]
+        return ["Method", *(SHORT.get(name, name) for name in self.columns)]
+
+    @property
+    def sections(self) -> list[tuple[str, list[Row]]]:
+        return [(section, list(rows)) for section, rows in groupby(self.rows, lambda row: row.section)]
 
 
 @dataclass
@@ -93,6 +99,10 @@ class Report:
     @property
     def plot(self) -> list[Plot]:
         return self.look.plot
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def duration(seconds: float) -> str:

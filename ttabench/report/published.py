@@ -8,7 +8,7 @@ from importlib.resources import files
 from ttabench.errors import some
 from ttabench.report.model import Cell, Row, Table
 from ttabench.report.result import grouped
-from ttabench.suite import Suite
+from ttabench.suite.definition import Suite
 
 Figure = dict[str, str]  # its table, section, row, column, value and note
 CREDITS = {

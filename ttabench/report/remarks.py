@@ -19,7 +19,12 @@ def remarks(sheet: Sheet, *, timed: bool) -> Iterator[str]:
         yield from (f"A domain's figure is its mean over the {what}." for what in {*map(revisits, made)} - {""})
     if sources := dict.fromkeys(filter(None, (each.cell["source"] for each in made if each.cell.get("declared")))):
         yield f"Source images are from {some(sources)}."
-    if timed and (devices := sorted({row["device"] for result in made for row in result.rows} - {""})):
+    if timed:
+        yield from device_remarks(made)
+
+
+def device_remarks(results: list[Result]) -> Iterator[str]:
+    if devices := sorted({row["device"] for result in results for row in result.rows} - {""}):
         yield f"Costs were measured on {' and '.join(devices)}{', and so cannot be compared' * (len(devices) > 1)}."
 
 

@@ -1,19 +1,15 @@
-"""A table as terminal text, Markdown, LaTeX or CSV. Names that users chose stay text in each."""
+"""A table as Markdown, LaTeX or CSV. Names that users chose stay text in each."""
 
 import csv
 import io
 import re
-import textwrap
-from collections.abc import Callable, Iterator
-from itertools import groupby, zip_longest
 from typing import Any
 
-from rich.cells import cell_len, chop_cells
 from rich.console import Console
-from rich.style import Style
 from tabulate import tabulate
 
-from ttabench.report.model import Cell, Row, Table
+from ttabench.report.model import Cell, Table, printable
+from ttabench.report.terminal import print_table
 from ttabench.sheets import as_text
 
 _LATEX = {
@@ -39,85 +35,26 @@ def show(tables: list[Table], format: str) -> None:
         if number:
             print()
         if not table.rows and format != "table":
-            print(_REMARKS[format] + _plain(" ".join([table.caption, *table.notes])))
+            print(_REMARKS[format] + printable(" ".join([table.caption, *table.notes])))
         elif format == "table":
-            _terminal(table, Console())
+            print_table(table, Console())
         else:
             print({"markdown": _markdown, "latex": _latex, "csv": _csv}[format](table))
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
-
-
-def _head(table: Table, escape: Callable[[str], str]) -> list[str]:
-    return [escape(name) for name in ("Method", *table.headings)]
-
-
-def _sections(table: Table) -> Iterator[tuple[str, list[Row]]]:
-    return ((section, list(rows)) for section, rows in groupby(table.rows, lambda row: row.section))
-
-
-def _terminal(table: Table, console: Console) -> None:
-    """Padded here, as rich's tables take a minute over ten thousand rows."""
-    head = _head(table, _plain)
-    body = {id(row): [_plain(row.title), *map(str, row.cells)] for row in table.rows}
-    widths = [max(map(cell_len, column)) for column in zip(head, *body.values(), strict=True)]
-    widths = [min(width, max(2, (console.width - 1) // 2)) for width in widths]
-
-    def lines(texts: list[str], block: range, styles: list[str]) -> Iterator[str]:
-        columns = [0, *block]
-        folded = [chop_cells(texts[i], widths[i]) if cell_len(texts[i]) > widths[i] else [texts[i]] for i in columns]
-        for parts in zip_longest(*folded, fillvalue=""):
-            padded = []
-            for i, part in zip(columns, parts, strict=True):
-                gap, styled = " " * (widths[i] - cell_len(part)), _styled(part, styles[i], console)
-                padded.append(gap + styled if i else styled + gap)
-            yield " ".join(padded).rstrip()
-
-    output = _wrapped(table.caption, console)
-    for block in _blocks(widths, console.width) if table.rows else ():
-        output += ["", *lines(head, block, [""] * len(head)), "─" * (widths[0] + sum(widths[i] + 1 for i in block))]
-        for section, rows in _sections(table):
-            output += [_styled(line, "underline", console) for line in _wrapped(section, console)]
-            for row in rows:
-                usual = "" if row.kind == "measured" else "dim"
-                output += lines(body[id(row)], block, [usual, *("bold" if c.best else usual for c in row.cells)])
-    notes = [line for note in table.notes for line in _wrapped(note, console)]
-    print(*output, *[""] * bool(notes), *notes, sep="\n")
-
-
-def _styled(text: str, style: str, console: Console) -> str:
-    return Style.parse(style).render(text) if style and console.color_system else text
-
-
-def _wrapped(text: str, console: Console) -> list[str]:
-    return textwrap.wrap(_plain(text), console.width, break_on_hyphens=False)
-
-
-def _blocks(widths: list[int], room: int) -> Iterator[range]:
-    """The columns after the first, cut into as few even blocks as fit beside it, to be stacked."""
-    columns = len(widths) - 1
-    for size in (-(-columns // count) for count in range(1, columns + 1)):
-        blocks = [range(max(1, end - size), end) for end in range(columns + 1, 1, -size)]
-        if size == 1 or all(widths[0] + sum(widths[i] + 1 for i in block) <= room for block in blocks):
-            return reversed(blocks)
-    return iter([])
 
 
 def _markdown(table: Table) -> str:
     def escape(text: str) -> str:
         # An underscore inside a word is no emphasis, and a name reads better without the backslash.
-        return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]", r"\\\g<0>", _plain(text))
+        return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]", r"\\\g<0>", printable(text))
 
     body = []
-    for section, rows in _sections(table):
+    for section, rows in table.sections:
         body += [[f"***{escape(section)}***", *[""] * len(table.columns)]] * bool(section)
         body += [
             [escape(row.title), *(f"**{cell}**" if cell.best else str(cell) for cell in row.cells)] for row in rows
         ]
     sides = ["left"] + ["right"] * len(table.columns)
-    grid = tabulate(body, _head(table, escape), "pipe", disable_numparse=True, colalign=sides)
+    grid = tabulate(body, list(map(escape, table.headings)), "pipe", disable_numparse=True, colalign=sides)
     return "\n\n".join([escape(table.caption), grid, *map(escape, table.notes)])
 
 
@@ -125,14 +62,14 @@ def _latex(table: Table) -> str:
     codes = str.maketrans(_LATEX)
 
     def escape(text: str) -> str:
-        return _plain(text).translate(codes)
+        return printable(text).translate(codes)
 
     def number(cell: Cell) -> str:
         text = re.sub(r"-(?=\d)", "$-$", escape(str(cell)))
         return rf"\textbf{{{text}}}" if cell.best else text
 
     body = []
-    for section, rows in _sections(table):
+    for section, rows in table.sections:
         body.append(r"\midrule")
         body += [rf"\multicolumn{{{len(table.columns) + 1}}}{{l}}{{\textit{{{escape(section)}}}}} \\"] * bool(section)
         body += [" & ".join([escape(row.title), *map(number, row.cells)]) + r" \\" for row in rows]
@@ -145,7 +82,7 @@ def _latex(table: Table) -> str:
             rf"\caption{{{escape(table.caption)}}}",
             r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.7\textheight}",
             rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
-            *[r"\toprule", " & ".join(_head(table, escape)) + r" \\", *body, r"\bottomrule"],
+            *[r"\toprule", " & ".join(map(escape, table.headings)) + r" \\", *body, r"\bottomrule"],
             r"\end{tabular}",
             r"\end{adjustbox}",
             *[notes] * bool(table.notes),

@@ -127,6 +127,10 @@ def measure(rows: list[Record], metric: str) -> float | None:
     return fsum(value * weight for value, weight in zip(values, weights, strict=True)) / sum(weights)
 
 
+def default_metric(results: list[Result]) -> str:
+    return "miou" if any(result.rows[0]["miou"] is not None for result in results if result.rows) else "error"
+
+
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:

@@ -35,6 +35,7 @@ class Presentation:
     metric: str = ""  # none: mIoU where there is one, else the error
     show: list[str] = field(default_factory=list)  # further metrics, as the last columns
     mean: bool = False  # over the columns of the layouts dataset, model and option; the others always have one
+    ranked: bool = False  # the rows by their means, and not in the suite's order
     digits: int | None = None
     names: dict[str, str] = field(default_factory=dict)  # what to call datasets and models
     best_of: list[str] = field(default_factory=list)  # options whose best value on the test stream is shown

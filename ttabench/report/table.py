@@ -1,29 +1,20 @@
 """From the results of one table to its cells: means over seeds, gains, marks and notes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from math import fsum, sqrt
+from functools import cached_property
+from math import inf
 
 from ttabench.report.caption import caption, notes
-from ttabench.report.layouts import ALL, Sheet, revisits, stretches
+from ttabench.report.layouts import ALL, Sheet, revisits, spread
+from ttabench.report.marks import GAPS, explained, marks, marks_in
 from ttabench.report.model import Cell, Row, Table
+from ttabench.report.pooling import Value, mean_or_mark, pooled, with_interval
 from ttabench.report.remarks import remarks
-from ttabench.report.result import Record, Result, grouped, measure
+from ttabench.report.result import Record, Result, default_metric, grouped, measure
 from ttabench.report.spec import METRICS, Presentation
 
 MEAN, GAIN = "Mean", "Gain"
-MARKS = {
-    "*": "Uses source data.",
-    "!": "Worse than source.",
-    "†": "Its options were selected on the test stream.",
-    "div": "The method diverged.",
-    "n/a": "The model cannot carry the method.",
-    "fail": "The run failed.",
-    "-": "No result, and so no mean.",
-}
-GAPS = {"diverged": "div", "failed": "fail", "n/a": "n/a"}
-Value = float | str  # a figure, or the mark that stands in for it
 Series = dict[int | None, Value]  # by seed
 
 
@@ -41,8 +32,7 @@ class _Line:
 
 def build_table(sheet: Sheet, look: Presentation, metric: str = "") -> Table:
     results = sheet.results
-    is_segmented = any(result.rows[0]["miou"] is not None for result in results if result.rows)
-    metric = metric or look.metric or ("miou" if is_segmented else "error")
+    metric = metric or look.metric or default_metric(results)
     table = _Builder(sheet, look, metric).table()
     timed = bool({"time", "memory"} & {metric, *look.show * sheet.spreads_runs})
     table.notes += dict.fromkeys([*_mark_notes(table), *remarks(sheet, timed=timed), *notes(results), *look.notes])
@@ -62,6 +52,9 @@ class _Builder:
             self._spread()
         else:
             self._gather()
+        if look.ranked:
+            sections = grouped(self.lines, lambda line: line.section).values()
+            self.lines = [line for lines in sections for line in sorted(lines, key=self._rank)]
 
     def table(self) -> Table:
         headings: dict[tuple[int, str], bool] = {}  # with whether more is better
@@ -79,11 +72,14 @@ class _Builder:
         text = caption(results, lead, shared_only=True)
         return Table(text, [name for _, name in headings], rows, [], layout, self.name, results)
 
+    def _rank(self, line: _Line) -> tuple[bool, float]:
+        """`source`, then from the best mean to the worst, then the lines that have none."""
+        mean, sign = mean_or_mark(list(line.mean.values())), -1 if self.metric.higher_is_better else 1
+        return not line.results[0].is_source, inf if isinstance(mean, str) else sign * mean
+
     def _spread(self) -> None:
         """Fill the lines of a layout that spreads each run over the columns."""
-        by_severity = len({row["severity"] for result in self.sheet.results for row in result.rows}) > 1
-        parts = {result: stretches(result, self.sheet.layout, by_severity=by_severity) for result in self.sheet.results}
-        columns = list(dict.fromkeys(name for own in sorted(parts.values(), key=len, reverse=True) for name in own))
+        columns, parts = spread(self.sheet.results, self.sheet.layout)
         for line in self.lines:
             line.columns = {column: {} for column in columns}
             for seed, pieces in grouped(line.results, lambda result: result.seed).items():
@@ -102,7 +98,7 @@ class _Builder:
             own = grouped(line.results, self.sheet.columns.__getitem__)
             line.columns = {column: _series(own.get(column, own.get(ALL, [])), self.name) for column in columns}
             seeds = dict.fromkeys(result.seed for result in line.results)
-            line.mean = {seed: _mean([each.get(seed, "-") for each in line.columns.values()]) for seed in seeds}
+            line.mean = {seed: mean_or_mark([each.get(seed, "-") for each in line.columns.values()]) for seed in seeds}
 
     def _of_rows(self, rows: list[Record]) -> Value:
         for row in rows:
@@ -133,7 +129,11 @@ class _Builder:
                 yield f"Severity {peak}", pooled(_series(tops, self.name).values(), self.digits), is_more
             for name in self.look.show:
                 shown = METRICS[name]
-                yield shown.heading, pooled(_series(line.results, name).values(), shown.digits), shown.higher_is_better
+                yield (
+                    shown.heading,
+                    pooled(_series(line.results, name).values(), shown.digits),
+                    shown.higher_is_better,
+                )
 
     @cached_property
     def _peak_severity(self) -> int | None:
@@ -147,38 +147,11 @@ class _Builder:
         sign = 1 if self.metric.higher_is_better else -1
         pairs = [(value, baseline.get(seed, "")) for seed, value in series.items()]
         gain = pooled(["" if isinstance(b, str) else sign * (float(a) - b) for a, b in pairs], self.digits)
-        if gain.value is None or gain.spread is None or series is baseline:
-            return replace(gain, spread=None)
-        margin = _student(len(pairs) - 1) * gain.spread / sqrt(len(pairs))
-        return replace(gain, spread=None, interval=(gain.value - margin, gain.value + margin))
+        return replace(gain, spread=None) if series is baseline else with_interval(gain, len(pairs))
 
     def _marks(self, line: _Line) -> str:
         is_worse = self.has_mean and line.baseline is not None and _is_loss(self._gain(line.mean, line.baseline.mean))
         return marks(line.results, is_worse=is_worse)
-
-
-def marks(results: list[Result], *, is_worse: bool = False) -> str:
-    """What follows the name of a row with these results."""
-    is_selected = any(result.selection == "test" and not result.is_source for result in results)
-    return "*" * any(result.columns["uses_source"] for result in results) + "!" * is_worse + "†" * is_selected
-
-
-def pooled(values: Iterable[Value], digits: int | None) -> Cell:
-    """The mean and the standard deviation of the values or, if one is a mark, that mark."""
-    values = list(values)
-    if isinstance(mean := _mean(values), str):
-        return Cell(mark=mean)
-    if len(values) == 1:
-        return Cell(mean, digits=digits)
-    spread = sqrt(fsum((float(value) - mean) ** 2 for value in values) / (len(values) - 1))
-    return Cell(mean, spread=spread, digits=digits)
-
-
-def _mean(values: list[Value]) -> Value:
-    numbers = [value for value in values if not isinstance(value, str)]
-    if numbers and len(numbers) == len(values):
-        return fsum(numbers) / len(numbers)
-    return next((value for value in values if isinstance(value, str)), "-")
 
 
 def _series(results: list[Result], metric: str) -> Series:
@@ -192,13 +165,6 @@ def _series(results: list[Result], metric: str) -> Series:
         value = measure(rows, metric) if status == "ok" and len(pieces) == most else None
         series[seed] = GAPS.get(status, "-") if value is None else value
     return series
-
-
-@cache
-def _student(freedom: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 0.975))
 
 
 def _is_loss(gain: Cell) -> bool:
@@ -235,8 +201,6 @@ def _embolden(rows: list[Row], column: int, is_more: bool) -> None:
 
 
 def _mark_notes(table: Table) -> Iterator[str]:
-    cells = [cell for row in table.rows for cell in row.cells]
-    shown = {*"".join(row.marks for row in table.rows), *(c.mark if c.value is None else c.flag for c in cells)}
-    yield from (f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in shown)
-    if any(cell.interval for cell in cells):
+    yield from explained(marks_in(table.rows))
+    if any(cell.interval for row in table.rows for cell in row.cells):
         yield "After a gain stands its 95% interval, from the paired differences over seeds (Student's t)."

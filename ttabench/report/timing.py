@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from ttabench.report.caption import caption, notes
 from ttabench.report.layouts import DATASETS, Sheet
+from ttabench.report.marks import GAPS, explained, marks, marks_in
 from ttabench.report.model import Cell, Row, Table
-from ttabench.report.remarks import option_remarks
+from ttabench.report.pooling import pooled
+from ttabench.report.remarks import device_remarks, option_remarks
 from ttabench.report.result import Result, grouped
 from ttabench.report.spec import Presentation
-from ttabench.report.table import GAPS, MARKS, marks, pooled
 
 _TRAINING = "source_training"  # the method whose set-up is one epoch
 _EXTRAPOLATED = "~"
@@ -89,11 +90,9 @@ def _remarks(results: list[Result], rows: list[Row], names: dict[str, str]) -> I
     made = [(result, names.get(result.cell["dataset"], result.cell["dataset"])) for result in results if result.rows]
     if counts := dict.fromkeys(f"{each.options['epochs']} on {dataset}" for each, dataset in made if _trains(each)):
         yield f"{_EXTRAPOLATED} Extrapolated: one timed epoch of source training, times {' and '.join(counts)}."
-    used = {*"".join(row.marks for row in rows), *(c.mark for row in rows for c in row.cells if c.value is None)}
-    yield from (f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used)
+    yield from explained(marks_in(rows))
     for result, dataset in made:
         if result.status == "ok" and not result.is_source and not _trains(result):
             images, batch = sum(row["samples"] for row in result.rows), result.columns["batch_size"]
             yield f"Adaptation is the time in the method for {images:,} images of {dataset} at batch {batch}."
-    if devices := sorted({row["device"] for result, _ in made for row in result.rows} - {""}):
-        yield f"Measured on {' and '.join(devices)}{', and so not comparable' * (len(devices) > 1)}."
+    yield from device_remarks(results)

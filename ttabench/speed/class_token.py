@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ttabench.blocks.tokens import find_vit
 from ttabench.errors import Unsupported
-from ttabench.hooks import harness_hook, is_hooked
+from ttabench.hooks import harness_hook, is_altered
 
 _SPARING: ContextVar[Any] = ContextVar("sparing", default=None)  # the last block, in a whole pass
 
@@ -31,7 +31,7 @@ def _begin(vit: Any, inputs: tuple) -> None:
     if getattr(last.forward, "func", None) is not _forward:  # a method has put in a block of its own
         return
     after_attention = (vit.blocks, last, last.ls1, last.norm2, *last.mlp.modules(), last.ls2, vit.norm)
-    if vit.global_pool == "token" and not any(map(is_hooked, after_attention)):
+    if vit.global_pool == "token" and not any(map(is_altered, after_attention)):
         _SPARING.set(last)
 
 

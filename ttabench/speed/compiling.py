@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ttabench.blocks.normalisers import is_memoryless
 from ttabench.gauges import Passes, add_passes, counting
-from ttabench.hooks import is_hooked
+from ttabench.hooks import is_altered
 from ttabench.protocols import Method
 
 REHEARSALS = 3  # plain steps before a graph is recorded: the first makes the optimiser's state
@@ -34,7 +34,7 @@ def _repeated_blocks(module: nn.Module) -> Iterator[nn.Module]:
 
 def _forward(block: nn.Module, sizes: set[int], x: Any, *args: Any, **kwargs: Any) -> Any:
     # Compiled code would miss a new hook, and be compiled again for each state of a normaliser's memory.
-    is_plain = not any(map(is_hooked, block.modules())) and is_memoryless(block)
+    is_plain = not any(map(is_altered, block.modules())) and is_memoryless(block)
     if torch.compiler.is_compiling() or not (is_plain and isinstance(x, Tensor) and len(x) in sizes):
         return type(block).forward(block, x, *args, **kwargs)
     return _compiled(type(block).forward)(block, x, *args, **kwargs)

@@ -19,9 +19,9 @@ class _OneDnnLinear(nn.Linear):
         if not x.is_cpu or x.dim() < 3 or rows < 128 or rows * self.weight.numel() < _WORTHWHILE:
             return super().forward(x)
         pixels = x.reshape(1, rows, 1, self.in_features).permute(0, 3, 1, 2)  # channels-last, without a copy
-        # Dilating one tap changes nothing, but keeps PyTorch from falling back on MKL when it has one thread.
         is_kept_in_vain = x.requires_grad and not self.weight.requires_grad and not torch.compiler.is_compiling()
         with _forgetting(pixels) if is_kept_in_vain else nullcontext():
+            # Dilating one tap changes nothing, but keeps PyTorch from falling back on MKL when it has one thread.
             output = F.conv2d(pixels, self.weight[:, :, None, None], self.bias, dilation=2)
         return output.permute(0, 2, 3, 1).reshape(*x.shape[:-1], self.out_features)
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ttabench.blocks.features import trial_images
 from ttabench.blocks.normalisers import normaliser_of
-from ttabench.hooks import harness_hook, is_hooked
+from ttabench.hooks import harness_hook, is_altered
 
 _TRUSTED = ("torch.", "torchvision.", "timm.", "ttabench.")
 # On less than this many images and pixels, rearranging the weights for each call costs more than the layout saves.
@@ -57,7 +57,7 @@ def _lay_out(model: nn.Module, inputs: tuple) -> tuple | None:
     tried = vars(model)["_ttabench_tried"]
     for layer in model.modules():
         is_known = type(layer) in tried or _is_trusted(type(layer))
-        if not is_known or is_hooked(layer) or not _is_trusted(normaliser_of(layer) or nn.Module):
+        if not is_known or is_altered(layer) or not _is_trusted(normaliser_of(layer) or nn.Module):
             return None
     return (images.contiguous(memory_format=torch.channels_last),)
 

@@ -17,13 +17,13 @@ import torch
 from torch import Tensor
 
 from ttabench.blocks import normalisers
+from ttabench.hooks import HARNESS_PREFIX
 from ttabench.state.code import CODE, Code
 from ttabench.state.kinds import CONSTANT, Kind, Unsavable, kind_of, slots
 from ttabench.storage import digest
 
 _ATOMS = frozenset([type(None), bool, int, float, str])
 _LARGEST_COUNT = 2**48
-_REMADE = "_ttabench_"  # attributes of ttabench's own that are made again when needed
 _ALWAYS_KNOWN = (
     *("builtins", "collections", "functools", "numpy", "random", "types"),
     *("torch", "torch._C", "torch.nn.parameter", "torch.return_types", "torch.storage"),
@@ -165,7 +165,8 @@ class Origin:
 
 
 def _attributes(thing: Any) -> dict[str, Any]:
-    found = {name: value for name, value in getattr(thing, "__dict__", {}).items() if not name.startswith(_REMADE)}
+    own = getattr(thing, "__dict__", {})
+    found = {name: value for name, value in own.items() if not name.startswith(HARNESS_PREFIX)}
     for name, slot in slots(type(thing)).items():
         with suppress(AttributeError):
             found[name] = slot.__get__(thing)

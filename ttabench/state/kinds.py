@@ -22,7 +22,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ttabench.data.loading import SourceData
+from ttabench.data.source_data import SourceData
 from ttabench.errors import InputError
 
 Content = tuple[Any, Any]  # facts that JSON can hold, and the objects that this one refers to

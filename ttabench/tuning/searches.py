@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ttabench.cells import Cell, cells, local_key, method_name
 from ttabench.data.corruptions import HELD_OUT
 from ttabench.errors import InputError, some, unknown
 from ttabench.plan import Planner
 from ttabench.seeding import generator
-from ttabench.suite import SCOPES, Suite, same
+from ttabench.suite.cells import Cell, cells
+from ttabench.suite.definition import Suite
+from ttabench.suite.names import SCOPES, local_key, method_name, same
 
 BUDGET = 7
 _DECADES = 3.5  # the default grid of rates spans at most this, around the method's own

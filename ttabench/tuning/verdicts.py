@@ -7,11 +7,11 @@ from statistics import fmean, stdev
 import pandas as pd
 from tabulate import tabulate
 
-from ttabench.cells import method_name, model_name
 from ttabench.jobs.spread import Spread
 from ttabench.results import LOG
 from ttabench.runs import Run
-from ttabench.suite import SCOPES, Suite
+from ttabench.suite.definition import Suite
+from ttabench.suite.names import is_scoped, method_name, model_name
 from ttabench.sweep import sweep
 from ttabench.tuning.searches import Candidate, Search
 
@@ -50,7 +50,7 @@ class Verdict:
 def judge(suite: Suite, searches: list[Search], out: Path, spread: Spread) -> tuple[list[Verdict], list[str]]:
     """Do the runs that are not stored yet. Also returns a message for each that failed."""
     trials = [[search.trial(candidate) for candidate in search.candidates] for search in searches]
-    scoped = {key: values for key, values in suite.overrides.items() if key.partition(".")[0] in SCOPES}
+    scoped = {key: values for key, values in suite.overrides.items() if is_scoped(key)}
     whole = replace(suite, overrides=scoped, parts=tuple(trial for each in trials for trial in each))
     result = sweep(whole, out / FOLDER, spread)
     stored = dict(iter(result.frame.groupby("run")))

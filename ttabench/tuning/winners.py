@@ -11,13 +11,15 @@ import yaml
 from ttabench.errors import InputError, blame
 from ttabench.report.spec import Presentation
 from ttabench.storage import replacing
-from ttabench.suite_file import anchored, is_file_name
+from ttabench.suite.keys import anchored
+from ttabench.suite.layers import is_file_name
 from ttabench.tuning.verdicts import Verdict, by_protocol
 
 _MARK = "# Written by `ttabench tune`"
 _PATHS = ("data", "data_root", "source", "checkpoint")
 _PLAIN = ("label", "head", "domains", "severity", "samples", "batch_size", "seeds", "compile", "keep_features")
-_PRESENTED = ("layout", "metric", "show", "mean", "digits", "names", "quirks")  # the rest speaks of the old options
+# The rest of a report speaks of the old options.
+_PRESENTED = ("layout", "metric", "show", "mean", "ranked", "digits", "names", "quirks")
 
 
 def check_target(path: Path) -> None:

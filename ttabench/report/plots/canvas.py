@@ -1,7 +1,6 @@
 """Charts, and how they become files. Each carries its caption, so that a copied image still says what it shows."""
 
 import io
-import re
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,8 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from ttabench.report.model import printable
 
 WIDTH = 9.0  # inches
 # Okabe and Ito's colours, which stay apart under colour blindness, less their faint yellow. Markers repeat the message.
@@ -53,7 +54,7 @@ class Chart:
 
     @property
     def text(self) -> str:
-        return plain(" ".join([self.caption, *self.notes]))
+        return printable(" ".join([self.caption, *self.notes]))
 
     def files(self, *formats: str) -> list[bytes]:
         with style.context(["default", _STYLE]):  # a user's matplotlibrc could switch LaTeX on
@@ -79,14 +80,10 @@ class Chart:
         return figure
 
 
-def plain(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
-
-
 def folded(text: str, width: int) -> str:
     """A name on about two short lines. A longer one loses its middle, since its marks are at the end."""
     kept = width * 4 // 5
-    return textwrap.fill(plain(text if len(text) <= 2 * kept else f"{text[:kept]}…{text[-kept:]}"), width)
+    return textwrap.fill(printable(text if len(text) <= 2 * kept else f"{text[:kept]}…{text[-kept:]}"), width)
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Any, str]]) -> None:

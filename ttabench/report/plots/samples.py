@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from ttabench.report.plots import predictions
 from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, name_rows
 from ttabench.report.plots.series import Group, Series
+from ttabench.report.pooling import pooled
 from ttabench.report.result import Result, grouped
-from ttabench.report.table import pooled
 
 _DOTS, _EMBEDDED = 4000, 1000
 _CLASS_COLOURS = (*COLOURS, "#000000", "#F0E442", "#999999", "#882255")

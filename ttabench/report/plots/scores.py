@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from ttabench.report.layouts import revisits, stretches
-from ttabench.report.model import SHORT
-from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, legend, name_rows, plain, plain_numbers
+from ttabench.report.layouts import revisits, spread
+from ttabench.report.model import SHORT, printable
+from ttabench.report.plots.canvas import COLOURS, GREY, Chart, folded, legend, name_rows, plain_numbers
 from ttabench.report.plots.lines import Drawn, Style, figures, line, line_panels, styles
 from ttabench.report.plots.series import Group, mean_of, value_of
 from ttabench.report.result import Result, grouped, measure
@@ -31,7 +31,7 @@ def sweep(group: Group) -> Iterator[Chart]:
     is_numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
     values = sorted(values) if is_numeric else values
     places = values if is_numeric else list(range(len(values)))
-    name = plain(_AXES.get(x, x))
+    name = printable(_AXES.get(x, x))
 
     def draw(axes: Axes, drawn: Drawn) -> None:
         for series, style in drawn:
@@ -45,8 +45,8 @@ def sweep(group: Group) -> Iterator[Chart]:
                 style |= {"marker": "", "linestyle": "--"}  # in the legend too
             if (cell := mean_of(level, group.metric)).value is not None:
                 axes.axhline(cell.value, color=style["color"], linestyle="--", linewidth=1.1)
-                spread = cell.spread or 0
-                axes.axhspan(cell.value - spread, cell.value + spread, color=style["color"], alpha=0.15, linewidth=0)
+                reach = cell.spread or 0
+                axes.axhspan(cell.value - reach, cell.value + reach, color=style["color"], alpha=0.15, linewidth=0)
         if is_numeric and 0 < values[0] * _WIDE <= values[-1]:
             axes.set_xscale("log")
         step = 1 + len(values) // 16
@@ -65,9 +65,7 @@ def _text(value: Any) -> str:
 
 
 def domains(group: Group) -> Iterator[Chart]:
-    by_severity = len({row["severity"] for result in group.results for row in result.rows}) > 1
-    parts = {result: stretches(result, "domain", by_severity=by_severity) for result in group.results}
-    names = list(dict.fromkeys(name for own in sorted(parts.values(), key=len, reverse=True) for name in own))
+    names, parts = spread(group.results, "domain")
 
     def figure(name: str, result: Result) -> float | None:
         rows = parts[result].get(name, [])

@@ -8,14 +8,15 @@ from typing import Any
 from ttabench.errors import some
 from ttabench.report.caption import caption, facts, notes, wording
 from ttabench.report.layouts import Sheet
+from ttabench.report.marks import GAPS, explained, marks
 from ttabench.report.model import Cell
 from ttabench.report.plots.canvas import Chart, Panel
 from ttabench.report.plots.spec import Plot
+from ttabench.report.pooling import pooled
 from ttabench.report.remarks import option_remarks
-from ttabench.report.result import Result, grouped
+from ttabench.report.result import Result, default_metric, grouped
 from ttabench.report.spec import METRICS, Presentation
-from ttabench.report.table import GAPS, MARKS, marks, pooled
-from ttabench.suite import SCOPES
+from ttabench.suite.names import is_scoped
 
 MAX_SERIES = 36  # in one chart; more go on to another
 
@@ -62,8 +63,7 @@ class Group:
 
     @property
     def metric(self) -> str:
-        is_segmented = any(result.rows[0]["miou"] is not None for result in self.results if result.rows)
-        return self.plot.y or ("miou" if is_segmented else "error")
+        return self.plot.y or default_metric(self.results)
 
     @property
     def title(self) -> str:
@@ -87,8 +87,7 @@ class Group:
                 yield f"{model}: {text}."
         if self.plot.over:
             yield f"Means and standard deviations are also over {self.plot.over}."
-        shown = {mark for series in self.series for mark in series.marks}
-        yield from (f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in shown)
+        yield from explained({mark for series in self.series for mark in series.marks})
         places = {result: str(value_of(result, self.plot.axis)) if self.plot.axis else "" for result in results}
         yield from option_remarks(Sheet(self.plot.kind, results, places), [each for each in results if each.rows])
         yield from [*self.notes, *notes(results)]
@@ -183,7 +182,7 @@ def _with_protocols(results: list[Result]) -> tuple[list[Result], list[Result]]:
 
     def place(result: Result) -> str:
         request = result.cell.get("request", {})
-        options = {key: value for key, value in request.get("options", {}).items() if key.partition(".")[0] in SCOPES}
+        options = {key: value for key, value in request.get("options", {}).items() if is_scoped(key)}
         return json.dumps([result.changes, request | {"method": "", "options": options}], sort_keys=True)
 
     blank = [result for result in results if not result.rows and not result.columns["run"]]

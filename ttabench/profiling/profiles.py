@@ -1,37 +1,31 @@
 """The speed and memory of methods, on random weights and images."""
 
-import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from operator import truediv
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.data import TensorDataset
-from torch.utils.flop_counter import flop_registry
 
 from ttabench.blocks.features import PrototypeHead, remember_image_size
-from ttabench.cells import Cell, cells, local_key, model_name, reaches
 from ttabench.compose import Composition, Values
-from ttabench.devices import choose_device, computing
+from ttabench.devices import choose_device
 from ttabench.driving import Conditions, Driver
 from ttabench.errors import InputError, Unsupported, blame
-from ttabench.gauges import Stopwatch
 from ttabench.models.loading import load_model, model_options
 from ttabench.models.masks import masked
 from ttabench.models.traits import input_side, is_headless, model_tags
-from ttabench.suite import Suite
+from ttabench.profiling.roofline import least_seconds_per_pass
+from ttabench.suite.cells import Cell, cells
+from ttabench.suite.definition import Suite
+from ttabench.suite.names import is_scoped, local_key, model_name, reaches
 from ttabench.testing import miniatures
 
 _FEW_CLASSES = 10  # for a method that needs source images of every class
 _ROUND = 64  # images after which the methods with a bank have updated once
 _PATIENCE = 5  # seconds for which a round is waited for
-_PRODUCTS = 20  # the quickest of so many gives the machine's rate
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,7 @@ def profiles(suite: Suite, seconds: float) -> Iterator[Profile]:
     """For each cell that its model can carry. Each is timed for about `seconds`, and at least once."""
     device, grid = choose_device(suite.device), cells(suite)
     for key in suite.overrides:
-        if not key.startswith("model.") and not any(reaches(key, cell.method) for cell in grid):
+        if not is_scoped(key, "model") and not any(reaches(key, cell.method) for cell in grid):
             raise InputError(f"--set {key} reaches none of these methods.")
     methods = [Composition.parse(cell.method, host="tent") for cell in grid]
     given = [
@@ -121,7 +115,7 @@ class _Specimen:
             while not step.calls or time.perf_counter() - began < seconds or _is_mid_round(step.images, size, began):
                 step(batches[step.calls % len(batches)].clone())
             rate, costs = step.images / step.seconds(), step.costs()
-        least = _least_seconds_per_pass(driver, batches[0][:size]) * (costs["forwards"] + costs["backwards"])
+        least = least_seconds_per_pass(driver, batches[0][:size]) * (costs["forwards"] + costs["backwards"])
         share = 100 * least * rate
         measured = costs["ms_per_image"] * size, costs["peak_mb"], costs["forwards"], costs["backwards"]
         return Profile(self.name, _name(method.name, cell.method_options), size, rate, *measured, share)
@@ -129,47 +123,3 @@ class _Specimen:
 
 def _is_mid_round(images: int, size: int, began: float) -> bool:
     return size < _ROUND and (images < _ROUND or images % _ROUND >= size) and time.perf_counter() - began < _PATIENCE
-
-
-class _Counter(TorchDispatchMode):
-    """Of the floating-point operations in products, and of those in convolutions."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.operations, aten = [0, 0], torch.ops.aten
-        self.formulas = flop_registry | {
-            aten._scaled_dot_product_flash_attention_for_cpu: flop_registry[aten._scaled_dot_product_flash_attention],
-            aten._scaled_dot_product_flash_attention_for_cpu_backward: flop_registry[
-                aten._scaled_dot_product_flash_attention_backward
-            ],
-        }
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        output = func(*args, **(kwargs or {}))
-        if formula := self.formulas.get(func.overloadpacket):
-            self.operations["conv" in func.__name__] += formula(*args, **(kwargs or {}), out_val=output)
-        return output
-
-
-def _least_seconds_per_pass(driver: Driver, images: Tensor) -> float:
-    driver.sizes.clear()  # the counter cannot see into compiled code
-    with driver.lap(None) as lap, _Counter() as counter:
-        driver.method(images.clone())
-    rates = matrix_rates(driver.conditions.device, driver.conditions.precision)
-    return sum(map(truediv, counter.operations, rates)) / (lap.passes.forwards + lap.passes.backwards or math.inf)
-
-
-@cache
-def matrix_rates(device: str, precision: str) -> tuple[float, float]:
-    """Operations per second in a large matrix product, done as such and as a convolution, whose kernels differ."""
-    side = 8192 if device.startswith("cuda") else 1536
-    left, right = torch.randn(2, side, side, device=device)
-    pixels = left.view(16, -1, 1, side).permute(0, 3, 1, 2)
-
-    def rate(multiply: Callable[[], Tensor]) -> float:
-        with computing(device, precision), (clock := Stopwatch(device)).running():
-            multiply()
-        return 2 * side**3 / clock.read()
-
-    product = max(rate(lambda: left @ right) for _ in range(_PRODUCTS))
-    return product, max(rate(lambda: F.conv2d(pixels, right[:, :, None, None])) for _ in range(_PRODUCTS))

@@ -1,70 +1,23 @@
-"""A suite: what to run, from a YAML file with the user's flags on top."""
+"""From a suite's layers and the user's flags to its leaves, each with one dataset and one model."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ttabench.errors import InputError, blame, unknown
+from ttabench.errors import InputError, unknown
 from ttabench.registry import DATASETS, MODELS, SUITES
 from ttabench.report.spec import Presentation
-from ttabench.suite_file import Layer, Options, is_file_name, read_suite, typed_settings
+from ttabench.suite.definition import Suite
+from ttabench.suite.keys import typed_settings
+from ttabench.suite.layers import Layer, is_file_name, read_suite
+from ttabench.suite.names import is_scoped, same
 
 MAX_ENTRIES = 200_000  # over all datasets, models and parts
-SCOPES = ("data", "images", "model", "head", "setting")  # whose options there are; any other scope is a method
 # A flag that gives one of these another value changes the experiment. One that picks from a list does not.
 _FIXED = ("data", "domains", "samples", "checkpoint", "head", "precision")
 _LISTED = ("setting", "severity", "batch_size")
 _SENTENCES = ("quirks", "notes")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Suite:
-    name: str
-    description: str = ""
-    dataset: str = ""
-    data: Path | None = None
-    data_root: Path | None = None
-    source: Path | None = None
-    domains: list[str] = field(default_factory=list)  # none: all of the dataset's
-    severity: list[int] = field(default_factory=list)  # none: the highest
-    samples: int | None = None
-    model: list[Any] = field(default_factory=list)
-    checkpoint: Path | None = None
-    head: str | None = None
-    setting: list[str] = field(default_factory=lambda: ["continual"])
-    batch_size: list[int] = field(default_factory=lambda: [64])
-    seeds: list[int] = field(default_factory=lambda: [0])
-    methods: list[Any] = field(default_factory=list)
-    device: str | None = None
-    precision: str = "fp32"
-    compile: bool = False
-    keep_features: bool = False
-    selection: str = ""  # where the options were chosen, if by a search: "held-out" or "test"
-    options: Options = field(default_factory=dict)  # the file's
-    overrides: Options = field(default_factory=dict)  # the user's
-    methods_chosen: bool = False
-    label: str = ""  # of its methods' rows
-    report: Presentation = field(default_factory=Presentation)
-    origins: dict[str, str] = field(default_factory=dict)  # the file and line of each key and option
-    written: "Suite | None" = None  # this leaf without the flags
-    changes: tuple[str, ...] = ()  # how the flags alter the protocol
-    parts: tuple["Suite", ...] = ()
-
-    @property
-    def leaves(self) -> tuple["Suite", ...]:
-        """The plain suites that make up this one, each with one dataset and one model. Only they decide what runs."""
-        return self.parts or (self,)
-
-    @property
-    def is_a_papers(self) -> bool:
-        """Those are the built-in suites in a paper's folder. A file's name has no folder."""
-        return "/" in self.name
-
-    def at(self, key: str) -> AbstractContextManager[None]:
-        """Begin any error inside with the file and the line of this key or option."""
-        return blame(self.origins[key]) if self.origins.get(key) else nullcontext()
 
 
 def load_suite(name: str | Path | None, flags: Mapping[str, Any], *, runnable: bool = True) -> Suite:
@@ -102,16 +55,6 @@ def load_suite(name: str | Path | None, flags: Mapping[str, Any], *, runnable: b
 
 def suite_name(name: str) -> str:
     return Path(name).stem if is_file_name(name) else SUITES.entry(name).name
-
-
-def same(value: Any) -> str:
-    """One text for all spellings of a value, such as `1e-3` and `0.001`."""
-    words = str(getattr(value, "__qualname__", value)).split()
-    try:
-        return " ".join([f"{float(words[0]):.12g}", *words[1:]])
-    except (ValueError, IndexError):
-        text = " ".join(words)
-        return text if "." in text or "/" in text else text.lower().replace("null", "none")
 
 
 def _unique(items: Iterable[Any]) -> list[Any]:
@@ -208,7 +151,7 @@ class _Expansion:
         if is_stand_in:
             leaf = replace(leaf, checkpoint=None)
         if "data" in given:
-            options = {key: values for key, values in leaf.options.items() if not key.startswith("data.")}
+            options = {key: values for key, values in leaf.options.items() if not is_scoped(key, "data")}
             leaf = replace(leaf, dataset="folder", domains=[], severity=[], options=options)
         methods = leaf.methods
         if "methods" in given:
@@ -246,5 +189,5 @@ def _changes(leaf: Suite) -> Iterator[str]:
             names = [item if isinstance(item, str | int | Path) else type(item).__name__ for item in new]
             yield f"{key.replace('_', ' ')} {','.join(map(str, names)) or 'none'}"
     for key, values in leaf.overrides.items():
-        if key.partition(".")[0] in SCOPES and not {*map(same, values)} <= {*map(same, leaf.options.get(key, []))}:
+        if is_scoped(key) and not {*map(same, values)} <= {*map(same, leaf.options.get(key, []))}:
             yield f"{key}={','.join(map(str, values))}"

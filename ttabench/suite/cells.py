@@ -1,16 +1,15 @@
 """The cells of a suite's grid, listed without loading any method, model or data."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from pathlib import Path
 from typing import Any
 
 from ttabench.errors import InputError
-from ttabench.suite import SCOPES, Suite, same
-from ttabench.suite_file import Options
+from ttabench.suite.definition import Suite
+from ttabench.suite.keys import Options
+from ttabench.suite.names import is_scoped, method_name, model_name, option_name, reaching, same
 
 MAX_RUNS = 100_000
 
@@ -31,11 +30,11 @@ class Cell:
         return self.suite.model[0]
 
     def scope(self, scope: str) -> dict[str, Any]:
-        return {key.partition(".")[2]: value for key, value in self.options.items() if key.startswith(f"{scope}.")}
+        return {key.partition(".")[2]: value for key, value in self.options.items() if is_scoped(key, scope)}
 
     @property
     def method_options(self) -> dict[str, Any]:
-        return {key: value for key, value in self.options.items() if not _is_scoped(key)}
+        return {key: value for key, value in self.options.items() if not is_scoped(key)}
 
     @property
     def overridden(self) -> list[str]:
@@ -45,7 +44,7 @@ class Cell:
             for key, value in self.method_options.items()
             if key in self.suite.overrides
             and (
-                _option(key) in self.suite.report.best_of
+                option_name(key) in self.suite.report.best_of
                 or same(value) not in map(same, self.suite.options.get(key, []))
             )
         ]
@@ -54,18 +53,18 @@ class Cell:
     def searched(self) -> dict[str, str]:
         """The options in which this cell is one of several candidates for its place in the table."""
         best_of, overridden = self.suite.report.best_of, self.overridden
-        keys = [key for key in self.method_options if _option(key) in best_of and len(self.lists[key]) > 1]
-        return {_option(key): str(self.options[key]) for key in keys if key not in overridden}
+        keys = [key for key in self.method_options if option_name(key) in best_of and len(self.lists[key]) > 1]
+        return {option_name(key): str(self.options[key]) for key in keys if key not in overridden}
 
     @property
     def variant(self) -> dict[str, str]:
         """The options that tell this cell's row from the method's others."""
         written, searched, overridden = self.suite.options, self.searched, self.overridden
         return {
-            key if _is_scoped(key) else _option(key): str(value)
+            key if is_scoped(key) else option_name(key): str(value)
             for key, value in self.options.items()
             if key in overridden
-            or (max(len(self.lists[key]), len(written.get(key, []))) > 1 and _option(key) not in searched)
+            or (max(len(self.lists[key]), len(written.get(key, []))) > 1 and option_name(key) not in searched)
         }
 
     @property
@@ -99,8 +98,8 @@ def cells(suite: Suite) -> list[Cell]:
         needs_source = not leaf.label or (leaf.dataset, *leaf.model) not in baselines
         methods = [method for method in leaf.methods if method_name(method) != "source"]
         methods = ["source"] * (needs_source or len(methods) < len(leaf.methods)) + methods
-        scoped = {key: values for key, values in (leaf.options | leaf.overrides).items() if _is_scoped(key)}
-        own = [(method, _reaching(leaf, method)) for method in methods if leaf.model]
+        scoped = {key: values for key, values in (leaf.options | leaf.overrides).items() if is_scoped(key)}
+        own = [(method, reaching(method, leaf.options, leaf.overrides)) for method in methods if leaf.model]
         axes: list[list[Any]] = [leaf.severity or [None], leaf.batch_size, leaf.setting, leaf.seeds]
         count += _size(scoped) * prod(map(len, axes)) * sum(_size(lists) for _, lists in own)
         if count > MAX_RUNS:
@@ -114,66 +113,6 @@ def cells(suite: Suite) -> list[Cell]:
         for method, lists in own
         for chosen in _expand(lists)
     ]
-
-
-def method_name(method: Any) -> str:
-    """As in the results: a file's folder is no part of it."""
-    if not isinstance(method, str):
-        return method.__name__
-    parts = [part.strip() for part in _without_folders(method).split("+")]
-    return "+".join(part if ".py:" in part else part.lower() for part in parts)
-
-
-def model_name(model: Any) -> str:
-    if not isinstance(model, str):
-        return type(model).__name__
-    return model if model.startswith("timm:") else Path(model).name
-
-
-def reaches(key: str, method: Any) -> bool:
-    return not _is_scoped(key) and _owner(key, method_name(method)) is not None
-
-
-def local_key(key: str, method: Any) -> str:
-    """`lr` or `membn.gamma`: an option that reaches the method, as its composition takes it."""
-    owner = _owner(key, method_name(method))
-    return f"{owner}.{_option(key)}" if owner else _option(key)
-
-
-def _reaching(leaf: Suite, method: Any) -> Options:
-    """The options for this method. The user's beat the suite's; in each, `tent+membn.lr` beats `tent.lr`."""
-    name = method_name(method)
-    found: dict[str, dict[str, tuple[str, list[Any]]]] = {}  # by option and owner
-    for layer in (leaf.options, leaf.overrides):
-        owners = {key: owner for key in layer if not _is_scoped(key) and (owner := _owner(key, name)) is not None}
-        for key in sorted(owners, key=lambda key: _without_folders(key).lower().startswith(f"{name.lower()}.")):
-            others = {owner: given for owner, given in found.get(_option(key), {}).items() if owner and owners[key]}
-            found[_option(key)] = others | {owners[key]: (key, layer[key])}
-    return dict(given for own in found.values() for given in own.values())
-
-
-def _owner(key: str, method: str) -> str | None:
-    """The part of the method that an option is addressed to: "" for the whole, and None if it is another's."""
-    scope = _without_folders(key).rpartition(".")[0]
-    parts = {alias: part.rpartition(":")[2] for part in method.split("+") for alias in (part, part.rpartition(":")[2])}
-    for name, owner in ({f"{method}.{alias}": part for alias, part in parts.items()} | parts | {method: ""}).items():
-        # Registered names match in any letter case. A class's name does not, so that `Tent` is not `tent`.
-        if name == (scope.lower() if name.islower() else scope):
-            return owner
-    return None
-
-
-def _without_folders(text: str) -> str:
-    """Of a name such as `tent+/my/c++/file.py:Mine`, whose path may itself hold a plus sign."""
-    return re.sub(r"(?<![^+])(?![\w-]+\+)[^:]*[/\\]", "", text)
-
-
-def _option(key: str) -> str:
-    return key.rpartition(".")[2]
-
-
-def _is_scoped(key: str) -> bool:
-    return key.partition(".")[0] in SCOPES and ".py:" not in key
 
 
 def _size(lists: Options) -> int:

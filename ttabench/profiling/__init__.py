@@ -1,0 +1,1 @@
+"""`ttabench profile`: what methods cost, beside what the machine could do."""
