@@ -47,6 +47,14 @@ def test_the_normalisers_and_tent_segment_and_the_others_are_refused(cli):
     assert set(rows["method"]) == {"source", *methods} and rows["miou"].between(0, 100).all()
 
 
+@pytest.mark.gpu
+def test_a_gpu_segments_as_the_cpu_does(cli):
+    miniatures.build("cityscapes", "data")
+    line = f"{STREETS} --methods tbn,membn,tent --batch-size 2"
+    on_cpu, on_gpu = (cli(f"{line} --device {device} --out {device}").rows(device) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_gpu[["error", "miou"]], on_cpu[["error", "miou"]], atol=0.5)
+
+
 def test_the_calibration_error_follows_from_the_stored_predictions(cli):
     row = cli("run --methods source --domains fog --samples 200").rows().iloc[0]
     stored = np.load(next(Path("results").rglob("0000.npz")))

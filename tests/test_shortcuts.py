@@ -198,14 +198,24 @@ def test_profile_needs_no_data_and_counts_passes(cli):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("method", ["tent", "aws", "rpl", "tbn", "iabn", "alpha_bn"])
-def test_a_replayed_step_equals_the_eager_one(method, cli):
+@pytest.mark.parametrize(
+    ("method", "size"),
+    [*((name, 64) for name in ("tent", "aws", "rpl", "tbn", "iabn", "alpha_bn", "ttn")), ("tent", 1)],
+)
+def test_a_replayed_step_equals_the_eager_one(method, size, cli):
+    line = f"run --domains fog,snow --samples {15 * size + 8} --batch-size {size} --methods {method}"
     for out, flag in [("eager", ""), ("replayed", "--compile")]:
-        rows = cli(f"run --domains fog,snow --samples 1000 --batch-size 64 --methods {method} --out {out} {flag}").rows(
-            out
-        )
-        assert rows["forwards"].min() >= 1
+        assert cli(f"{line} --out {out} {flag}").rows(out)["forwards"].min() >= 1
     np.testing.assert_allclose(predictions("replayed", method), predictions("eager", method), atol=1e-4)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("method", ["santa", "rmt --set rmt.warmup_samples=500"])
+def test_source_prototypes_come_out_the_same_twice_on_a_gpu(method, cli):
+    for out in ("first", "second"):
+        assert cli("cache --clear").code == 0
+        cli(f"run --domains fog,snow --samples 300 --out {out} --methods {method}").rows(out)
+    assert np.array_equal(*(predictions(out, method.split()[0]) for out in ("first", "second")))
 
 
 @pytest.mark.gpu

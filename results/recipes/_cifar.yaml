@@ -1,5 +1,6 @@
 format: 1
 dataset: cifar10c
 model: cifar_resnet.py:resnet20
+checkpoint: ../../data/resnet20.th
 severity: 5
-report: {names: {"cifar_resnet.py:resnet20": ResNet-20}}
+batch_size: 200

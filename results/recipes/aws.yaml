@@ -3,7 +3,7 @@ description: AWS's claims, with DINO ViT-S/16, 30-shot prototypes, and the paper
 dataset: cifar10c
 model: timm:vit_small_patch16_224.dino
 head: prototype
-samples: 1000
+samples: 2000
 batch_size: 16
 seeds: [0, 1, 2]
 precision: tf32
@@ -12,7 +12,11 @@ options: {head.shots: 30, tent.lr: 1e-4 per 64, sar.lr: 1e-4 per 64, aws.lr: 1e-
 parts:
   - methods: [tent, sar, aws]
   - {label: aws variant=paper, options: {aws.variant: paper}}
-  - {label: aws without CL, options: {aws.cl_weight: 0}}
-  - {label: aws without KD, options: {aws.kd_weight: 0}}
-  - {label: aws without ML, options: {aws.ml_weight: 0}}
-report: {title: AWS with DINO}
+  - {label: aws CL, options: {aws: {kd_weight: 0, ml_weight: 0}}}
+  - {label: aws ML, options: {aws: {cl_weight: 0, kd_weight: 0}}}
+  - {label: aws KD+ML, options: {aws.cl_weight: 0}}
+  - {label: aws CL+KD, options: {aws.ml_weight: 0}}
+  - {label: aws CL+ML, options: {aws.kd_weight: 0}}
+report:
+  title: AWS with DINO
+  notes: Plain aws has all three losses, contrastive (CL), distillation (KD) and mutual learning (ML).

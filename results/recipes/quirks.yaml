@@ -2,6 +2,7 @@ format: 1
 description: What the AWS paper's two quirks do to the unadapted ViT-B/16.
 dataset: imagenetc
 model: vit_b16
+precision: tf32
 methods: source
 parts:
   - label: as it should be

@@ -1,6 +1,7 @@
 format: 1
-description: The methods that need a ViT, beside some that do not, with their default options.
+description: The methods that need a ViT, beside those of the published ViT tables, with their default options.
 dataset: imagenetc
-model: timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k
+model: vit_b16
 precision: tf32
-methods: [vida, continual_mae, foa, rem, tent, sar, eata, deyo, roid, cotta, aws]
+methods: [tent, sar, come, eata, deyo, roid, aws, cotta, petal, rem, vida, continual_mae, foa]
+report: {title: Leaderboard on ViT-B/16, ranked: true, show: [forwards, backwards, memory]}
