@@ -302,3 +302,12 @@ def test_a_folder_that_is_apart_shows_only_alone_or_by_name(cli):
     assert methods("results") == ["source", "tent"]
     Path("results/new.csv").write_text(CLEAN.replace("tent", "mine"))
     assert (methods("results"), methods("results/kept")) == (["source", "mine"], ["source", "tent"])
+
+
+def test_a_note_on_missing_seeds_names_its_section(cli):
+    Path("two.yaml").write_text(
+        "include: demo\nsetting: [continual, single]\ndomains: fog\nsamples: 10\nreport: {title: Two}"
+    )
+    cli("run --suite two.yaml --methods tbn,tent").rows()
+    cli("run --suite two.yaml --methods source --setting single --seeds 1").rows()
+    assert "tent, tbn have only seed 0 (single)." in cli("report --suite two.yaml --format markdown").out

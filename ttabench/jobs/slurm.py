@@ -38,7 +38,7 @@ class _Job:
 def job_devices(slurm: Slurm, device: str | None) -> list[str]:
     """The devices that each job will have, if jobs can be submitted."""
     if not find_spec("submitit"):
-        raise InputError("--slurm needs submitit: pip install 'ttabench[slurm]'.")
+        raise InputError("--slurm needs submitit: pip install submitit.")
     if not shutil.which("sbatch"):
         raise InputError("--slurm needs the command sbatch, which this machine lacks. Run it on a login node.")
     kind = device.lower() if device else "cpu" if slurm.gpus == 0 else "cuda"

@@ -102,9 +102,11 @@ def _notes(results: list[Result]) -> Iterator[str]:
     begun = [result for result in results if result.columns["run"] or result.rows]
     for group in grouped(begun, lambda result: result.key).values():
         seeds = {result.seed for result in group}
-        for label, own in grouped(group, lambda result: result.label).items():
-            if (had := {result.seed for result in own}) != seeds:
-                yield f"{label} has only seed {some(sorted(had, key=str), 10)}."
+        rows = grouped(group, lambda result: result.label)
+        had = {label: frozenset(result.seed for result in own) for label, own in rows.items()}
+        for own, labels in grouped((label for label in had if had[label] != seeds), had.__getitem__).items():
+            verb, place = "has" if len(labels) == 1 else "have", f" ({group[0].section})" * bool(group[0].section)
+            yield f"{', '.join(labels)} {verb} only seed {some(sorted(own, key=str), 10)}{place}."
     diverged = [result for result in results if result.status == "diverged"]
     for label, own in grouped(diverged, lambda result: result.label).items():
         if steps := sorted({row["diverged_at"] for result in own for row in result.rows} - {None}):

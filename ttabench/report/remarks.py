@@ -38,7 +38,8 @@ def _protocols(sheet: Sheet, made: list[Result]) -> Iterator[str]:
         sources = [result for result in same if result.is_source] or same
         keys = {result.key for result in sources}
         own = facts([result for result in same if result.key in keys])
-        usual[" ".join(filter(None, place))] = {name: values for name, values in own.items() if name in varying}
+        unsaid = varying - {"setting"} if same[0].columns["setting"] in place[0].split(", ") else varying
+        usual[" ".join(filter(None, place))] = {name: values for name, values in own.items() if name in unsaid}
         # A row that is named by the options in which it differs needs no note.
         unusual = (each for each in same if each.key not in keys and not any("." in name for name in each.variant))
         for label, odd in grouped(unusual, lambda each: each.label).items():

@@ -46,8 +46,8 @@ class _Builder:
         self.digits = look.digits if look.digits is not None and self.metric.is_score else self.metric.digits
         self.has_mean = look.mean or sheet.layout in ("domain", "round", "batch_size")
         self.lines = _lines(sheet.results)
-        is_contest = self.metric.is_score and not all(line.results[0].is_source for line in self.lines)
-        self.has_gains = is_contest and not self.has_mean and sheet.layout != "option"  # one for each column
+        self.is_contest = self.metric.is_score and not all(line.results[0].is_source for line in self.lines)
+        self.has_gains = self.is_contest and not self.has_mean and sheet.layout != "option"  # one for each column
         if sheet.spreads_runs:
             self._spread()
         else:
@@ -121,7 +121,7 @@ class _Builder:
                 yield f"{column} gain", gain, True
         if self.has_mean:
             yield MEAN, pooled(line.mean.values(), self.digits), is_more
-            if self.metric.is_score:
+            if self.is_contest or (self.metric.is_score and len(self.lines) == 1):
                 yield GAIN, self._gain(line.mean, base.mean if base else {}), True
         if self.sheet.spreads_runs:
             if peak := self._peak_severity:
