@@ -21,10 +21,11 @@ from ttabench.suite.loading import load_suite
 def error_by_image(results: list[Result]) -> pd.Series:
     stretches = []
     for result in results:
+        if result.status != "ok":
+            sys.exit(f"A run of {result.label} is {result.status}.")
         for position in predictions.positions(result):
-            arrays = predictions.read(result, position, "sample", "label", "prediction")
-            if result.status != "ok" or not arrays:
-                sys.exit(f"{result.label} did not end well, or has no predictions.")
+            if not (arrays := predictions.read(result, position, "sample", "label", "prediction")):
+                sys.exit(f"{result.folder} lacks its predictions.")
             stretches.append(pd.Series(100.0 * (arrays[1] != arrays[2]), arrays[0]))
     return pd.concat(stretches).groupby(level=0).mean()
 

@@ -1,8 +1,11 @@
 """The manual's examples run as they are printed."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torchvision.models import resnet18
@@ -55,3 +58,18 @@ def test_a_measured_table_is_what_its_command_prints(page, cli, monkeypatch):
     command, table = page.read_text(encoding="utf-8").split("\n\n", 1)
     monkeypatch.chdir(ROOT)
     assert cli(command.strip("`").removeprefix("ttabench ")).out == table
+
+
+def test_the_interval_over_images_is_that_of_the_paired_differences(cli):
+    Path("two.yaml").write_text("include: demo\ndomains: [fog, snow]\nsamples: 50\nmethods: tbn\nreport: {title: Two}")
+    cli("run --suite two.yaml").rows()
+    wrong = {"tbn": [], "source": []}
+    for name, domains in wrong.items():
+        for stored in map(np.load, Path("results").glob(f"*-{name}-*/predictions/*.npz")):
+            domains.append((stored["label"] != stored["prediction"])[stored["sample"].argsort()])
+    gaps = 100 * (np.mean(wrong["tbn"], 0) - np.mean(wrong["source"], 0))
+    margin = 2.0096 * gaps.std(ddof=1) / 50**0.5
+    command = [sys.executable, ROOT / "scripts/image_intervals.py", "results", "two.yaml", "source"]
+    *_, images, difference, low, high = subprocess.check_output(command, text=True).split()
+    expected = [50, gaps.mean(), gaps.mean() - margin, gaps.mean() + margin]
+    assert [float(each) for each in (images, difference, low, high)] == pytest.approx(expected, abs=0.01)

@@ -5,7 +5,6 @@ model: timm:vit_small_patch16_224.dino
 head: prototype
 samples: 2000
 batch_size: 16
-seeds: [0, 1, 2]
 precision: tf32
 methods: aws
 options: {head.shots: 30, tent.lr: 1e-4 per 64, sar.lr: 1e-4 per 64, aws.lr: 1e-5 per 64}
