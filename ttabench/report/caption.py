@@ -104,9 +104,9 @@ def _notes(results: list[Result]) -> Iterator[str]:
         seeds = {result.seed for result in group}
         rows = grouped(group, lambda result: result.label)
         had = {label: frozenset(result.seed for result in own) for label, own in rows.items()}
-        for own, labels in grouped((label for label in had if had[label] != seeds), had.__getitem__).items():
+        for fewer, labels in grouped((label for label in had if had[label] != seeds), had.__getitem__).items():
             verb, place = "has" if len(labels) == 1 else "have", f" ({group[0].section})" * bool(group[0].section)
-            yield f"{', '.join(labels)} {verb} only seed {some(sorted(own, key=str), 10)}{place}."
+            yield f"{', '.join(labels)} {verb} only seed {some(sorted(fewer, key=str), 10)}{place}."
     diverged = [result for result in results if result.status == "diverged"]
     for label, own in grouped(diverged, lambda result: result.label).items():
         if steps := sorted({row["diverged_at"] for result in own for row in result.rows} - {None}):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from ttabench.errors import InputError
-from ttabench.options import Count, at_least, between
+from ttabench.options import Count, Must, at_least, between
 from ttabench.seeding import generator
 from ttabench.streams import samplers
 from ttabench.streams.parts import Domain, LabelOrder, Stretch, assemble
@@ -18,7 +18,7 @@ Shuffle = bool | Literal["once"]  # "once": one order for all domains, as most p
 Redraw = Literal[True, "once"]  # an order by label is always drawn
 Correlated = Literal["note", "rotta", "delta", "sorted"]
 Sampler = Literal["iid", Correlated]
-Concentration = Annotated[float, between(1e-6, 1_000_000)]
+Concentration = Annotated[float, Must("from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6)]
 Ratio = Annotated[float, at_least(1)]
 Rounds = Annotated[int, between(1, 1000)]
 Turn = Annotated[int, between(1, 10_000)]
