@@ -108,4 +108,4 @@ def test_what_is_missing_is_named(cli, monkeypatch):
     monkeypatch.setenv("PATH", "")
     cli("run --slurm").refused("sbatch")
     monkeypatch.setitem(sys.modules, "submitit", None)
-    cli("run --slurm").refused("submitit")
+    cli("run --slurm").refused("pip install submitit")

@@ -17,7 +17,7 @@ def is_altered(layer: nn.Module) -> bool:
     forward: Any = vars(layer).get("forward")
     if forward is None or (function := getattr(forward, "func", forward)) is type(layer).forward:
         return False
-    return not getattr(function, "__module__", "").startswith(("ttabench.blocks.", "ttabench.speed."))
+    return not str(getattr(function, "__module__", "")).startswith(("ttabench.blocks.", "ttabench.speed."))
 
 
 def harness_hook(hook: Hook) -> Hook:
